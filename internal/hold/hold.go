@@ -1,0 +1,27 @@
+// Package hold lets the context of a job or lock say what it holds, so that
+// the once packages can use it without importing the queue.
+package hold
+
+import (
+	"context"
+
+	"github.com/onelane-go/onelane/internal/event"
+)
+
+// Hold describes the job or lock that a context belongs to.
+type Hold struct {
+	Key      string
+	EffectID string // a job's request id, or else its id; empty for a lock
+	Fence    int64
+	Holder   string // host and pid
+	Observe  func(event.Event)
+}
+
+// ContextKey is the context key under which a Hold value is found.
+type ContextKey struct{}
+
+// From returns the innermost hold of ctx.
+func From(ctx context.Context) (Hold, bool) {
+	h, ok := ctx.Value(ContextKey{}).(Hold)
+	return h, ok
+}

@@ -1,0 +1,24 @@
+//go:build unix
+
+package testenv
+
+import (
+	"syscall"
+	"testing"
+)
+
+// Freeze stops the process where it stands, until Thaw.
+func (p *Process) Freeze(tb testing.TB) { p.signal(tb, syscall.SIGSTOP) }
+
+// Thaw lets a frozen process go on.
+func (p *Process) Thaw(tb testing.TB) { p.signal(tb, syscall.SIGCONT) }
+
+// Terminate asks the process to stop.
+func (p *Process) Terminate(tb testing.TB) { p.signal(tb, syscall.SIGTERM) }
+
+func (p *Process) signal(tb testing.TB, signal syscall.Signal) {
+	tb.Helper()
+	if err := p.cmd.Process.Signal(signal); err != nil {
+		tb.Fatalf("send %v to %s: %v", signal, p.cmd.Path, err)
+	}
+}
