@@ -1,0 +1,163 @@
+package store
+
+import (
+	"context"
+	"time"
+)
+
+// Jobs are the transitions of a job.
+//
+// # Lanes
+//
+// A lane holds its started jobs (running, retrying, or waiting to run again),
+// each of which keeps a slot until it finishes, and behind them the jobs that
+// have not started, in the order they joined. Its candidate is the first
+// started job that is waiting, if fewer than concurrency are running; or, if
+// no started job is waiting, the first of the others, if fewer than
+// concurrency have started. A paused or halted lane has no candidate.
+//
+// # Turns
+//
+// Each priority has one line. A keyless job goes to the back of its line when
+// it starts to wait. A lane is looked at after each single change to it or to
+// its key's policy. If it then has a candidate and its pace allows a start, it
+// keeps the place it has in that candidate's line, or else goes to the back;
+// if not, it leaves the line. A claim takes from the front of the highest
+// line. The lane gives up its place, starts its candidate if it still may,
+// and is looked at again. After a lost lease or a HandBack, a job or lane that
+// needs a place gets the front instead of the back.
+//
+// # Catching up
+//
+// Enqueue, Exchange, Change, Configure and Sweep first deal with what time has
+// brought, a bounded batch of each, in this order:
+//
+//  1. Lapsed leases (deadline <= now), newest id first. The attempt ends with
+//     an error whose code is CodeLeaseLost. The job is cancelled if that was
+//     requested, fails if this is its MaxLostLeases-th loss, and else waits.
+//  2. Jobs at or past their start deadline, by deadline and id, are cancelled
+//     with ReasonExpired. A claim never starts one.
+//  3. Scheduled jobs that are due join, by due time and id. While more are due
+//     than one batch holds, no job may join a lane ahead of them.
+//  4. Retrying jobs that are due start to wait, by due time and id.
+//  5. Lanes that have waited out their pace are looked at, by time and key.
+//  6. After a change to the queue's own fields, every lane is looked at, by
+//     key within a batch. Configure does the first batch itself.
+//
+// Renew and the Reader do not catch up.
+type Jobs interface {
+	// DefaultPartitions is how many partitions a queue created through this store gets.
+	DefaultPartitions() int
+	// Enqueue admits jobs one after the other, and answers for each.
+	// Request ids are remembered for requestWindow.
+	Enqueue(ctx context.Context, call Call, p Partition, jobs []NewJob, requestWindow time.Duration) ([]Answer, error)
+	// Exchange settles attempts, in order, and then claims. A call that has no
+	// outcomes and claims nothing is not remembered as the sender's last. A
+	// replay returns those of its jobs whose leases are still valid.
+	Exchange(ctx context.Context, call Call, p Partition, outcomes []Outcome, want Want) (Exchanged, error)
+	// Renew extends valid leases by the period they were granted for.
+	Renew(ctx context.Context, p Partition, renewals []Renewal) ([]Renewed, error)
+	// Change applies an operator's action to each job in turn.
+	Change(ctx context.Context, call Call, p Partition, action Action, ids []ID) ([]Answer, error)
+}
+
+// Budgets that a store applies by itself.
+const (
+	MaxLostLeases = 5
+	MaxErrors     = 10 // a job keeps the errors of this many latest attempts
+)
+
+// Spec is the part of a job that is fixed when it is enqueued. Only a debounce
+// changes it, by replacing Body and RequestID.
+type Spec struct {
+	Key       string
+	Priority  int
+	Exclusive bool
+	RequestID string
+	DedupID   string
+	DedupMode DedupMode // zero without a DedupID
+	// ExpiresIn sets the start deadline: that long after the job is due, moving
+	// with the due time; for a held job, after its enqueue, even once promoted.
+	// The first claim lifts it, and Retry sets it anew. Zero is never.
+	ExpiresIn time.Duration
+	// Body is the kind, options, metadata and payload, which a store never reads.
+	Body []byte
+}
+
+// NewJob is a job to admit. It is due at the latest of now + Delay, RunAt and,
+// when debounced, now + Window; if that is not in the future it joins at once.
+type NewJob struct {
+	Spec
+	Delay time.Duration
+	RunAt time.Time
+	Held  bool
+	// Digest stands for the kind and payload, to tell a repeated RequestID from a reused one.
+	Digest [16]byte
+	// Window is the throttle's or the debounce's.
+	Window time.Duration
+	// MaxWait, if set, caps a debounce: a scheduled owner is postponed no
+	// further than its enqueue + MaxWait, or its present due time if later.
+	MaxWait time.Duration
+}
+
+// DedupMode says how long a job owns its dedup id. The owner's mode decides
+// that; a newcomer replaces the owner only if both debounce, and is otherwise
+// a duplicate. Cancelling (expiry included) or deleting the owner frees the id
+// in every mode. Retention never does.
+type DedupMode uint8
+
+// The modes. Their numbers are stored.
+const (
+	Unique   DedupMode = 1 // until it finishes
+	Throttle DedupMode = 2 // while now < its enqueue + Window
+	Debounce DedupMode = 3 // until its first claim
+)
+
+// Answer is the result for one job of an Enqueue or a Change.
+type Answer struct {
+	Code Code
+	// ID is the job created or changed; the first job, for Duplicate, Replaced
+	// and RequestReused; for KeyBusy, the lane's head or else its earliest
+	// scheduled job (held ones last); and zero for LaneFull and NotFound.
+	ID ID
+}
+
+// Code is what became of one job of a call.
+type Code uint8
+
+// The codes. Their numbers are stored.
+const (
+	OK            Code = 0 // created, or changed
+	Duplicate     Code = 1
+	Replaced      Code = 2
+	RequestReused Code = 3
+	KeyBusy       Code = 4
+	LaneFull      Code = 5
+	NotFound      Code = 6
+	WrongState    Code = 7
+)
+
+// Action is what an operator does to a job.
+type Action uint8
+
+// The actions.
+const (
+	// Cancel ends an unfinished job, or asks a running one to stop. It is OK
+	// and changes nothing for a cancelled job, and WrongState for a done or
+	// failed one. A held job that is cancelled, expires or is deleted frees
+	// its request id, if that still names it.
+	Cancel Action = 1
+	// ForceCancel is Cancel, but ends a running job's attempt and the job at once.
+	ForceCancel Action = 2
+	// Retry puts a finished job at the back of its lane, due now, with no
+	// failures, lost leases, progress, result or reason; attempts and errors
+	// stay. It answers Duplicate if its Unique id has another owner, then
+	// KeyBusy if it is exclusive and the key is busy. The job that halts a lane
+	// skips both, ends the halt and becomes the first started job. A retried
+	// job takes its Unique id if that is free, and never another mode's.
+	Retry Action = 3
+	// Promote makes a scheduled or retrying job due now.
+	Promote Action = 4
+	// Delete removes a job that is not running, and ends a halt that it caused.
+	Delete Action = 5
+)

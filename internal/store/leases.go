@@ -1,0 +1,95 @@
+package store
+
+import "time"
+
+// Want says what an Exchange should claim. A claim also stops once its bodies
+// reach MaxBatchBytes, or it has passed over a batch of stale entries.
+type Want struct {
+	Max    int // 0 to MaxBatch
+	Lease  time.Duration
+	Worker string
+	// Seed varies the jitter of the gaps that follow these starts. Zero means no jitter.
+	Seed uint32
+}
+
+// Outcome ends an attempt. It is accepted only while the lease with that fence
+// is valid. One call names an attempt at most once.
+type Outcome struct {
+	ID      ID
+	Fence   int64
+	Verdict Verdict
+	// Delay makes the job retrying for that long; with none it waits at once.
+	// It goes with Backoff, Snooze and Unhandled.
+	Delay    time.Duration
+	Result   []byte // with Complete
+	Progress []byte // nil leaves it as it is
+	// ErrorCode and ErrorMessage are added to the job's errors with Backoff and Fail.
+	ErrorCode    string
+	ErrorMessage string
+}
+
+// Verdict is how an attempt ended. After a cancel request every verdict but
+// Complete ends the job as cancelled, though its error is still recorded and counted.
+type Verdict uint8
+
+// The verdicts.
+const (
+	Complete Verdict = 1
+	// Backoff counts a failure and runs the job again.
+	Backoff Verdict = 2
+	// Fail counts a failure and ends the job. Like the last lost lease, it
+	// halts the lane if the policy says so and the lane is not halted yet.
+	Fail Verdict = 3
+	// Snooze runs the job again and counts nothing.
+	Snooze Verdict = 4
+	// Unhandled is Snooze, and sets UnhandledSince unless it is set. Any other
+	// verdict clears that, and so does Retry.
+	Unhandled Verdict = 5
+	// HandBack makes the job wait at the front and counts nothing.
+	HandBack Verdict = 6
+)
+
+// Exchanged is the answer to an Exchange.
+type Exchanged struct {
+	Now time.Time
+	// Settled has, for each outcome, the state the job took (even if retention
+	// dropped it at once), or zero if the lease was lost and nothing changed.
+	Settled []State
+	Claimed []Claimed
+	// Next is when time alone may bring something to claim: never later than
+	// that, though it may be earlier. It is Now if the call stopped at one of
+	// its bounds other than Want.Max, and zero if only a hint can bring work.
+	Next time.Time
+}
+
+// Claimed is a job under a new lease.
+type Claimed struct {
+	ID ID
+	Spec
+	// Fence is max(last + 1, store time in µs), so it is greater than every
+	// earlier fence of the same key or job. Jobs of other keys may share it.
+	Fence          int64
+	Attempt        int // claims so far, this one included
+	Failures       int
+	CreatedAt      time.Time
+	DueAt          time.Time
+	UnhandledSince time.Time
+	Progress       []byte
+	Errors         []AttemptError
+}
+
+// Renewal asks to keep a lease.
+type Renewal struct {
+	ID    ID
+	Fence int64
+	// Timeout is the job's. Renewal is refused from one lease period after the
+	// attempt has run this long, or after the first request to cancel it.
+	Timeout  time.Duration
+	Progress []byte // nil leaves it as it is
+}
+
+// Renewed answers a Renewal. A refused one changes nothing.
+type Renewed struct {
+	Held            bool
+	CancelRequested bool // only if Held
+}

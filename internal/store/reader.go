@@ -1,0 +1,149 @@
+package store
+
+import (
+	"context"
+	"time"
+)
+
+// WatchWindow is how long a call to Reader.Finished keeps FinishedTopic hinted.
+const WatchWindow = 15 * time.Second
+
+// Reader inspects jobs, queues and keys. Reading creates nothing.
+type Reader interface {
+	// Job returns one job, or nil.
+	Job(ctx context.Context, p Partition, id ID) (*Job, error)
+	// Finished returns those of ids that are finished or gone.
+	Finished(ctx context.Context, p Partition, ids []ID) ([]ID, error)
+	// List returns a page of jobs.
+	List(ctx context.Context, p Partition, query Query) (Page, error)
+	// Stats counts a partition's jobs, at a cost that does not grow with them.
+	Stats(ctx context.Context, p Partition) (Stats, error)
+	// Key describes one key, whether or not the store has anything for it.
+	Key(ctx context.Context, p Partition, key string) (KeyStatus, error)
+	// Keys returns about limit of the keys that have unfinished jobs, a halt or
+	// a policy, in no fixed order, and the next cursor: empty at the end.
+	Keys(ctx context.Context, p Partition, cursor string, limit int) ([]KeyStatus, string, error)
+}
+
+// State is where a job is in its life.
+type State uint8
+
+// The states. Their numbers are stored.
+const (
+	Scheduled State = 1
+	Waiting   State = 2
+	Running   State = 3
+	Retrying  State = 4
+	Done      State = 5
+	Failed    State = 6
+	Cancelled State = 7
+)
+
+// Finished reports whether a job in this state has ended.
+func (s State) Finished() bool { return s >= Done }
+
+// Why a job ended, where its state and errors do not say.
+const (
+	ReasonRequested  = "requested"
+	ReasonExpired    = "expired"
+	ReasonLostLeases = "lost_leases"
+)
+
+// CodeLeaseLost is the code of the error that a store records for a lapsed
+// lease. It has no message.
+const CodeLeaseLost = "lease_lost"
+
+// Job is all that a store knows of a job.
+type Job struct {
+	ID ID
+	Spec
+	State      State
+	Held       bool // scheduled with no due time
+	Halting    bool // its failure halts its lane
+	Reason     string
+	Attempt    int
+	Failures   int
+	LostLeases int
+	// Fence, Worker and StartedAt are the latest attempt's, and stay after it.
+	Fence     int64
+	Worker    string
+	StartedAt time.Time
+	// LeaseUntil and CancelRequested are set only while the job is running.
+	LeaseUntil      time.Time
+	CancelRequested bool
+	CreatedAt       time.Time
+	// DueAt is when the job last became or next becomes due: the end of an
+	// attempt after which it runs again sets it too. It is zero while held,
+	// and stays zero if the job is cancelled then.
+	DueAt      time.Time
+	ExpiresAt  time.Time // zero once it has started or finished
+	FinishedAt time.Time
+	Progress   []byte
+	Result     []byte
+	Errors     []AttemptError // oldest first
+}
+
+// AttemptError is how one attempt went wrong.
+type AttemptError struct {
+	Attempt int
+	At      time.Time
+	Code    string
+	Message string
+}
+
+// Query chooses one of three listings:
+//
+//   - Finished: finished jobs, by FinishedAt and id, newest first. State and
+//     Key narrow it if set.
+//   - Else with a Key: its unfinished jobs. First the lane in order, then the
+//     scheduled ones by due time and id, held ones last. State is unset.
+//   - Else the jobs in State: scheduled and retrying ones by due time and id,
+//     held ones last; running and waiting ones in no fixed order.
+//
+// A page holds at most Limit jobs and about MaxBatchBytes, and may be short or
+// empty and still have a cursor. A job that matches throughout is listed at
+// least once, even if the jobs of earlier pages have been changed or deleted.
+type Query struct {
+	Finished bool
+	Key      string
+	State    State
+	Limit    int    // 1 to MaxBatch
+	Cursor   string // any bytes; one that the store did not give is ErrBadCursor
+}
+
+// Page is part of a listing.
+type Page struct {
+	Jobs []Job
+	Next string // empty at the end
+}
+
+// Stats sums up a partition.
+type Stats struct {
+	Now    time.Time
+	Counts [Cancelled + 1]int64 // by State
+	// Fields are the queue's own.
+	Fields Fields
+	// OldestDue is the earliest DueAt among the jobs at the front of each line.
+	OldestDue time.Time
+	// Totals only rise, so that two readings give a rate. Waited is the sum,
+	// over all claims, of the time since the job was due.
+	Totals struct {
+		Started, Done, Failed int64
+		WaitedSeconds         float64
+	}
+}
+
+// KeyStatus describes a key of a queue.
+type KeyStatus struct {
+	Key string
+	// Fields are the key's overrides.
+	Fields                                Fields
+	Scheduled, Waiting, Running, Retrying int
+	// Head is the job that KeyBusy would name.
+	Head     ID
+	HaltedBy ID
+	// Since is when the lane last moved: a job joined it while it had none, or
+	// one that had started finished. It is zero with no jobs in the lane and no halt.
+	Since time.Time
+	Pace  Pace
+}

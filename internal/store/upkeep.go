@@ -1,0 +1,38 @@
+package store
+
+import "context"
+
+// Upkeep is the work that no caller asks for. Any process may do it, at any time.
+type Upkeep interface {
+	// Sweep catches up, applies retention, forgets request ids, throttles,
+	// answers and pacing history that have run out, and repairs what it passes.
+	// Each call does a bounded share, and goes on where the last one stopped.
+	Sweep(ctx context.Context, p Partition) (Swept, error)
+	// Check looks through a bounded part of a partition for broken invariants,
+	// those that Sweep cannot see included, and mends them if fix is set. It
+	// returns the next cursor: empty at the end.
+	Check(ctx context.Context, p Partition, cursor string, fix bool) ([]Finding, string, error)
+	// CheckSettings reports settings of the server or file that endanger jobs.
+	CheckSettings(ctx context.Context) ([]Finding, error)
+	// RaiseFence makes every later fence of the partition greater than floor.
+	RaiseFence(ctx context.Context, p Partition, floor int64) error
+}
+
+// Swept is what one Sweep did.
+type Swept struct {
+	// Repairs counts what has been mended by any call but Check since a Sweep last reported.
+	Repairs int
+	// Lapsed counts, in the same way, the leases that were found lapsed.
+	Lapsed int
+	// More says that another call now would find more to do.
+	More bool
+}
+
+// Finding is something wrong.
+type Finding struct {
+	// Problem says what, in a sentence for operators, with no key or id in it.
+	Problem string
+	Key     string
+	ID      ID
+	Fixed   bool
+}
