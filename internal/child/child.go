@@ -1,0 +1,136 @@
+// Package child runs a program on behalf of a lease, so that the program and
+// all that it started are gone before the lease can pass to someone else.
+package child
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"runtime"
+	"time"
+)
+
+// ErrLeaseEnding is the reason for stopping a child whose lease was not renewed in time.
+var ErrLeaseEnding = errors.New("the lease was about to run out")
+
+// Command is a program to run, without a shell, in a process group of its own.
+type Command struct {
+	// Args are the program and its arguments.
+	Args []string
+	// Env is added to this process's environment.
+	Env []string
+	// A stream that is an *os.File is inherited; nil is the null device.
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	// Grace is the time between SIGTERM and SIGKILL.
+	Grace time.Duration
+	// Deadline, if set, says by when the child must be gone as things stand.
+	// It is asked again and again, since renewals move it on and a lost lease
+	// brings it forward. SIGTERM comes Grace before it, and SIGKILL no later than it.
+	Deadline func() time.Time
+}
+
+// Exit is how a child ended.
+type Exit struct {
+	// Code is the exit code, or as in a shell 128 plus the signal that ended it.
+	Code int
+	// Status says the same in words: "exit status 3", "signal: killed".
+	Status string
+	// Stopped is why the child was told to stop, if it was: the cause of the
+	// context's end, or ErrLeaseEnding.
+	Stopped error
+}
+
+// Run runs the command until it exits, and then kills what is left of its
+// group. When ctx ends the group gets SIGTERM and then SIGKILL. The error is
+// nil if the program ran, however it ended.
+func (c Command) Run(ctx context.Context) (Exit, error) {
+	if ctx.Err() != nil {
+		return Exit{}, context.Cause(ctx)
+	}
+	cmd := exec.Command(c.Args[0], c.Args[1:]...)
+	cmd.Env = append(os.Environ(), c.Env...)
+	var streams streams
+	defer streams.close()
+	if err := streams.connect(cmd, c); err != nil {
+		return Exit{}, fmt.Errorf("start %s: %w", c.Args[0], err)
+	}
+
+	// Linux's parent-death signal follows the thread that starts the child.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	group, err := startGroup(cmd)
+	if err != nil {
+		return Exit{}, fmt.Errorf("start %s: %w", c.Args[0], err)
+	}
+	defer group.release()
+	streams.started()
+
+	exited := make(chan struct{})
+	stopped := make(chan error)
+	go func() { stopped <- c.supervise(ctx, group, exited) }()
+	err = cmd.Wait()
+	close(exited)
+	exit := Exit{Stopped: <-stopped}
+	if cmd.ProcessState == nil {
+		return exit, fmt.Errorf("wait for %s: %w", c.Args[0], err)
+	}
+	exit.Code, exit.Status = exitCode(cmd.ProcessState), cmd.ProcessState.String()
+	streams.drain()
+	return exit, nil
+}
+
+// supervise stops the group when it must, and returns the reason. However it
+// returns, the group has been killed.
+func (c Command) supervise(ctx context.Context, group *group, exited <-chan struct{}) error {
+	defer group.kill()
+	var reason error
+	switch c.await(exited, ctx.Done(), c.Grace) {
+	case childExited:
+		return nil
+	case interrupted:
+		reason = context.Cause(ctx)
+	case deadlineNear:
+		reason = ErrLeaseEnding
+	}
+	group.terminate()
+	grace, cancel := context.WithTimeout(context.Background(), c.Grace)
+	defer cancel()
+	c.await(exited, grace.Done(), 0)
+	return reason
+}
+
+type wakening int
+
+const (
+	childExited wakening = iota
+	interrupted
+	deadlineNear
+)
+
+// deadlinePoll bounds how late a deadline that was brought forward is noticed.
+const deadlinePoll = 50 * time.Millisecond
+
+// await waits for the child's exit, an interruption, or the moment that is margin before the deadline.
+func (c Command) await(exited, interrupt <-chan struct{}, margin time.Duration) wakening {
+	for {
+		var lookAgain <-chan time.Time
+		if c.Deadline != nil {
+			left := time.Until(c.Deadline().Add(-margin))
+			if left <= 0 {
+				return deadlineNear
+			}
+			lookAgain = time.After(min(left, deadlinePoll))
+		}
+		select {
+		case <-exited:
+			return childExited
+		case <-interrupt:
+			return interrupted
+		case <-lookAgain:
+		}
+	}
+}
