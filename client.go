@@ -1,0 +1,109 @@
+package onelane
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/onelane-go/onelane/internal/engine"
+	"github.com/onelane-go/onelane/internal/limits"
+)
+
+// DefaultQueue is the queue meant wherever none is named.
+const DefaultQueue = "default"
+
+const defaultMaxPayload = 1 << 20
+
+// Config adjusts a Client. The zero value is ready to use.
+type Config struct {
+	// Logger is slog.Default() if nil.
+	Logger *slog.Logger
+	// Observer is told of everything worth counting. It is called from many
+	// goroutines, and must return quickly.
+	Observer func(Event)
+	// EnqueueMiddleware wraps every enqueue, the first outermost.
+	EnqueueMiddleware []EnqueueMiddleware
+	// HandleMiddleware wraps every handler, the first outermost.
+	HandleMiddleware []HandleMiddleware
+	// MaxPayloadBytes limits each payload and result: 1 MiB if zero, 64 MiB at most.
+	MaxPayloadBytes int
+	// RequestIDWindow is how long a request id is remembered: 24 hours if zero.
+	RequestIDWindow time.Duration
+	// OutageWindow is how long a call is resent to a store that does not answer
+	// before it returns ErrUnavailable: 15 seconds if zero, 5 minutes at most.
+	OutageWindow time.Duration
+	// SlowAfter is how long a job or lock may be held before it is logged and
+	// reported as slow: 15 seconds if zero.
+	SlowAfter time.Duration
+}
+
+// Client enqueues, runs and inspects jobs. It is safe for concurrent use, and
+// fastest when shared, since concurrent enqueues are merged into one store call.
+type Client struct {
+	engine            *engine.Engine
+	enqueueMiddleware EnqueueFunc // nil if there is none
+	handleMiddleware  []HandleMiddleware
+}
+
+func init() {
+	engine.Of = func(client any) *engine.Engine { return client.(*Client).engine }
+	engine.JobInfo = func(claim *engine.Claim) any { return claimedInfo(claim) }
+}
+
+// New returns a client that takes over the store.
+func New(store *Store, config Config) (*Client, error) {
+	if store == nil || store.backend == nil {
+		return nil, limits.Invalid("store", "is required: open one with sqlitestore or redisstore")
+	}
+	if err := config.validate(); err != nil {
+		return nil, err
+	}
+	c := &Client{handleMiddleware: slices.Clone(config.HandleMiddleware)}
+	c.engine = engine.New(store.backend, engine.Config{
+		Logger:        cmp.Or(config.Logger, slog.Default()),
+		Observer:      internalObserver(config.Observer),
+		MaxPayload:    cmp.Or(config.MaxPayloadBytes, defaultMaxPayload),
+		RequestWindow: cmp.Or(config.RequestIDWindow, 24*time.Hour),
+		OutageWindow:  cmp.Or(config.OutageWindow, 15*time.Second),
+		SlowAfter:     cmp.Or(config.SlowAfter, 15*time.Second),
+	})
+	if len(config.EnqueueMiddleware) > 0 {
+		c.enqueueMiddleware = wrap(c.admit, config.EnqueueMiddleware)
+	}
+	return c, nil
+}
+
+func (c Config) validate() error {
+	return cmp.Or(
+		limits.Between("MaxPayloadBytes", c.MaxPayloadBytes, 0, 64<<20),
+		limits.Duration("RequestIDWindow", c.RequestIDWindow),
+		limits.DurationBetween("OutageWindow", c.OutageWindow, 0, engine.MaxOutageWindow),
+		limits.Duration("SlowAfter", c.SlowAfter),
+	)
+}
+
+// Ping checks that the store takes writes. It tries once.
+func (c *Client) Ping(ctx context.Context) error { return c.engine.Ping(ctx) }
+
+// Close closes the store; a Redis client that the store was lent stays open.
+// Calls in progress end with ErrClosed, and so do workers, without handing
+// their jobs back: stop them first.
+func (c *Client) Close() error { return c.engine.Close() }
+
+// wrap puts inner inside middleware, the first outermost.
+func wrap[F any, M ~func(F) F](inner F, middleware []M) F {
+	for _, layer := range slices.Backward(middleware) {
+		inner = layer(inner)
+	}
+	return inner
+}
+
+// queueName checks a queue's name, and supplies the default.
+func queueName(name string) (string, error) {
+	if name == "" {
+		return DefaultQueue, nil
+	}
+	return name, limits.Name("queue", name)
+}

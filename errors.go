@@ -1,0 +1,147 @@
+package onelane
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/onelane-go/onelane/internal/engine"
+	"github.com/onelane-go/onelane/internal/limits"
+	"github.com/onelane-go/onelane/internal/store"
+)
+
+// Errors to test for with errors.Is. [ErrorCode] gives their names in the HTTP API.
+var (
+	// ErrInvalid refuses malformed or contradictory input. See [FieldError].
+	ErrInvalid = limits.ErrInvalid
+	// ErrTooLarge refuses input past a size limit. See [FieldError].
+	ErrTooLarge = limits.ErrTooLarge
+	// ErrNotFound says that there is no such job or queue.
+	ErrNotFound = engine.ErrNotFound
+	// ErrKeyBusy says that something else has the key. See [KeyBusyError].
+	ErrKeyBusy = errors.New("key is busy")
+	// ErrDuplicate refuses to retry a job whose unique id has another owner.
+	ErrDuplicate = errors.New("dedup id has another owner")
+	// ErrWrongState refuses an action that the job's state rules out.
+	ErrWrongState = errors.New("job is in the wrong state")
+	// ErrRequestIDReused refuses a known request id with another kind or payload.
+	ErrRequestIDReused = errors.New("request id was used for another kind or payload")
+	// ErrLaneFull refuses a job whose key has reached its MaxBacklog.
+	ErrLaneFull = errors.New("lane is full")
+	// ErrLeaseLost says that another holder may now have the job or lock.
+	ErrLeaseLost = engine.ErrLeaseLost
+	// ErrUnavailable says that the store did not answer within the outage
+	// window. The outcome is unknown: the call may have taken effect.
+	ErrUnavailable = store.ErrUnavailable
+	// ErrStoreFull says that the store refused a write for lack of memory or disk.
+	ErrStoreFull = store.ErrFull
+	// ErrNewerFormat refuses data that a later release wrote.
+	ErrNewerFormat = store.ErrNewerFormat
+	// ErrClosed answers calls on a closed client.
+	ErrClosed = store.ErrClosed
+)
+
+// Why a handler's context ended, besides ErrLeaseLost. Read them with context.Cause.
+var (
+	// ErrJobCancelled says that someone cancelled the job.
+	ErrJobCancelled = engine.ErrJobCancelled
+	// ErrJobTimeout says that the attempt has run for the job's Timeout.
+	ErrJobTimeout = engine.ErrJobTimeout
+	// ErrShutdown says that the worker is stopping, and its grace period is over.
+	ErrShutdown = engine.ErrShutdown
+)
+
+var errorCodes = []struct {
+	err  error
+	code string
+}{
+	{ErrUnavailable, "unavailable"},
+	{ErrStoreFull, "unavailable"},
+	{ErrClosed, "unavailable"},
+	{ErrInvalid, "invalid"},
+	{ErrTooLarge, "too_large"},
+	{ErrNotFound, "not_found"},
+	{ErrKeyBusy, "key_busy"},
+	{ErrDuplicate, "duplicate"},
+	{ErrWrongState, "wrong_state"},
+	{ErrRequestIDReused, "request_id_reused"},
+	{ErrLaneFull, "lane_full"},
+	{ErrLeaseLost, "lease_lost"},
+}
+
+// ErrorCode is the code that the HTTP API gives err, such as "key_busy", or ""
+// if it has none. ErrStoreFull and ErrClosed count as "unavailable".
+func ErrorCode(err error) string {
+	for _, known := range errorCodes {
+		if errors.Is(err, known.err) {
+			return known.code
+		}
+	}
+	return ""
+}
+
+// FieldError names the field behind an ErrInvalid or ErrTooLarge. Find it with errors.As.
+type FieldError struct {
+	// Field is spelt as in the HTTP API, such as "dedup.max_wait".
+	Field    string
+	Problem  string
+	TooLarge bool
+}
+
+func (e *FieldError) Error() string { return (*limits.Error)(e).Error() }
+
+// Unwrap returns ErrInvalid or ErrTooLarge.
+func (e *FieldError) Unwrap() error { return (*limits.Error)(e).Unwrap() }
+
+func init() {
+	limits.AsPublic = func(err *limits.Error, target any) bool {
+		public, ok := target.(**FieldError)
+		if ok {
+			*public = (*FieldError)(err)
+		}
+		return ok
+	}
+}
+
+// KeyBusyError names the job behind an ErrKeyBusy.
+type KeyBusyError struct {
+	// ActiveJobID is the head of the key's lane, or else its earliest scheduled job.
+	ActiveJobID string
+}
+
+func (e *KeyBusyError) Error() string {
+	return fmt.Sprintf("%v with job %s", ErrKeyBusy, e.ActiveJobID)
+}
+
+// Unwrap returns ErrKeyBusy.
+func (e *KeyBusyError) Unwrap() error { return ErrKeyBusy }
+
+// BatchError names the invalid job for which a whole batch was refused.
+type BatchError struct {
+	Index int // from 0
+	Err   error
+}
+
+func (e *BatchError) Error() string { return fmt.Sprintf("jobs[%d]: %v", e.Index, e.Err) }
+
+// Unwrap returns Err.
+func (e *BatchError) Unwrap() error { return e.Err }
+
+// refusal is the error for a store's answer, where ref is the job that it names.
+func refusal(code store.Code, ref store.Ref) error {
+	switch code {
+	case store.OK, store.Replaced:
+		return nil
+	case store.Duplicate:
+		return fmt.Errorf("%w: job %s", ErrDuplicate, ref)
+	case store.RequestReused:
+		return fmt.Errorf("%w: job %s", ErrRequestIDReused, ref)
+	case store.KeyBusy:
+		return &KeyBusyError{ActiveJobID: ref.String()}
+	case store.LaneFull:
+		return ErrLaneFull
+	case store.NotFound:
+		return ErrNotFound
+	default:
+		return ErrWrongState
+	}
+}

@@ -1,0 +1,145 @@
+package onelane
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/onelane-go/onelane/internal/engine"
+	"github.com/onelane-go/onelane/internal/limits"
+	"github.com/onelane-go/onelane/internal/store"
+)
+
+// JobFilter chooses jobs of one queue. An empty field matches everything.
+// Filtering by State, or for a Key's unfinished jobs, is cheap; by Kind, it is a scan.
+type JobFilter struct {
+	// Queue is DefaultQueue if empty.
+	Queue string
+	State State
+	Key   string
+	Kind  string
+}
+
+// Page asks for one page of a listing.
+type Page struct {
+	// Limit is 100 if zero. No page holds more than 500.
+	Limit int
+	// Cursor is the previous page's NextCursor, or empty for the first.
+	Cursor string
+}
+
+// JobPage is one page of jobs. The work for a page is bounded, so one may be
+// short or empty and still have a NextCursor. That is empty only at the end.
+type JobPage struct {
+	Jobs       []JobInfo
+	NextCursor string
+}
+
+// Job returns a job, or ErrNotFound.
+func (c *Client) Job(ctx context.Context, id string) (JobInfo, error) {
+	ref, err := engine.ParseID(id)
+	if err != nil {
+		return JobInfo{}, err
+	}
+	job, err := c.engine.Job(ctx, ref)
+	if err != nil {
+		return JobInfo{}, err
+	}
+	return storedInfo(ref.Partition, job)
+}
+
+// Wait returns a job once it has finished, in whichever state. It returns
+// ErrNotFound if the job is deleted, or if retention does not keep it.
+func (c *Client) Wait(ctx context.Context, id string) (JobInfo, error) {
+	ref, err := engine.ParseID(id)
+	if err != nil {
+		return JobInfo{}, err
+	}
+	job, err := c.engine.Wait(ctx, ref)
+	if err != nil {
+		return JobInfo{}, err
+	}
+	return storedInfo(ref.Partition, job)
+}
+
+// ListJobs returns one page of the jobs that match: unfinished ones first (a
+// key's in lane order), then finished ones, newest first. In a queue of several
+// partitions that order holds within each. A job that moves between pages may be listed twice.
+func (c *Client) ListJobs(ctx context.Context, filter JobFilter, page Page) (JobPage, error) {
+	query, err := filter.compile()
+	limit, limitErr := page.limit()
+	if err = cmp.Or(err, limitErr); err != nil {
+		return JobPage{}, err
+	}
+	var found JobPage
+	found.NextCursor, err = c.engine.List(ctx, query, page.Cursor, limit, func(p store.Partition, job *store.Job) error {
+		info, err := storedInfo(p, job)
+		found.Jobs = append(found.Jobs, info)
+		return err
+	})
+	if err != nil {
+		return JobPage{}, err
+	}
+	return found, nil
+}
+
+// Jobs yields every job that matches, in the order of ListJobs. An error ends it.
+func (c *Client) Jobs(ctx context.Context, filter JobFilter) iter.Seq2[JobInfo, error] {
+	return everyPage(func(page Page) ([]JobInfo, string, error) {
+		found, err := c.ListJobs(ctx, filter, page)
+		return found.Jobs, found.NextCursor, err
+	})
+}
+
+func (f JobFilter) compile() (engine.Filter, error) {
+	queue, err := queueName(f.Queue)
+	filter := engine.Filter{Queue: queue, Key: f.Key, Kind: f.Kind}
+	if f.Kind != "" {
+		err = cmp.Or(err, limits.Name("kind", f.Kind))
+	}
+	if f.State != "" {
+		state, stateErr := ParseState(string(f.State))
+		filter.State, err = store.State(slices.Index(states[:], state)), cmp.Or(err, stateErr)
+	}
+	return filter, cmp.Or(err, limits.OptionalKey("key", f.Key))
+}
+
+func (p Page) limit() (int, error) {
+	if p.Limit < 0 {
+		return 0, limits.Invalid("limit", "is %d, but must not be negative", p.Limit)
+	}
+	return min(cmp.Or(p.Limit, 100), store.MaxBatch), nil
+}
+
+func everyPage[T any](list func(Page) ([]T, string, error)) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for page := (Page{Limit: store.MaxBatch}); ; {
+			items, next, err := list(page)
+			if err != nil {
+				yield(*new(T), err)
+				return
+			}
+			for _, item := range items {
+				if !yield(item, nil) {
+					return
+				}
+			}
+			if page.Cursor = next; next == "" {
+				return
+			}
+		}
+	}
+}
+
+// wrongState says which state a refused job is in, if that can still be read.
+func (c *Client) wrongState(ctx context.Context, ref store.Ref, refused error) error {
+	if errors.Is(refused, ErrWrongState) {
+		if job, err := c.engine.Job(ctx, ref); err == nil {
+			return fmt.Errorf("%w: it is %s", refused, states[job.State])
+		}
+	}
+	return refused
+}

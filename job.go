@@ -1,0 +1,184 @@
+package onelane
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/onelane-go/onelane/internal/engine"
+	"github.com/onelane-go/onelane/internal/limits"
+	"github.com/onelane-go/onelane/internal/store"
+)
+
+// State is where a job is in its life.
+type State string
+
+// The states. A job in one of the last three has finished.
+const (
+	StateScheduled State = "scheduled" // delayed or held
+	StateWaiting   State = "waiting"
+	StateRunning   State = "running"
+	StateRetrying  State = "retrying" // waiting out a backoff or snooze
+	StateDone      State = "done"
+	StateFailed    State = "failed"
+	StateCancelled State = "cancelled"
+)
+
+var states = [...]State{
+	store.Scheduled: StateScheduled, store.Waiting: StateWaiting, store.Running: StateRunning, store.Retrying: StateRetrying,
+	store.Done: StateDone, store.Failed: StateFailed, store.Cancelled: StateCancelled,
+}
+
+// Finished reports whether a job in this state has ended.
+func (s State) Finished() bool { return s == StateDone || s == StateFailed || s == StateCancelled }
+
+// JobInfo is a job as it was at one moment. Times are the store's, and zero
+// where they do not apply.
+type JobInfo struct {
+	// ID is opaque and URL-safe, and finds the job without its queue's name.
+	ID       string
+	Queue    string
+	Kind     string
+	Key      string
+	Payload  json.RawMessage
+	Metadata map[string]string
+
+	// These are as in JobSpec, with defaults filled in. An ExpiresIn of zero is never.
+	Priority    int
+	RequestID   string
+	Dedup       Dedup
+	Exclusive   bool
+	MaxAttempts int
+	Backoff     Backoff
+	Timeout     time.Duration
+	ExpiresIn   time.Duration
+
+	State State
+	// Held says that the job is scheduled with no due time.
+	Held bool
+	// Halting says that the job's failure has halted its lane.
+	Halting bool
+	// CancelRequested says that the running job has been asked to stop.
+	CancelRequested bool
+	// Reason is why the job ended, if not by its handler: "requested", "expired" or "lost_leases".
+	Reason string
+
+	// Attempt counts claims so far, from 1.
+	Attempt int
+	// Failures counts the attempts that went toward MaxAttempts.
+	Failures int
+	// LostLeases counts lapsed leases; the fifth fails the job. A handler is not told it.
+	LostLeases int
+	// Fence is the latest attempt's, and greater than any earlier one of the same key.
+	Fence int64
+	// Worker is the host and pid of the latest attempt.
+	Worker   string
+	Progress json.RawMessage
+	Result   json.RawMessage
+	// Errors are those of the last ten attempts that had one, oldest first.
+	Errors []AttemptError
+
+	CreatedAt  time.Time
+	DueAt      time.Time
+	ExpiresAt  time.Time
+	StartedAt  time.Time
+	LeaseUntil time.Time
+	FinishedAt time.Time
+}
+
+// AttemptError is how one attempt went wrong.
+type AttemptError struct {
+	Attempt int
+	At      time.Time
+	// Code is the one given to Coded, or "panic", "timeout", "lease_lost", "bad_payload" or "unhandled".
+	Code string
+	// Message is cut to 2 KiB.
+	Message string
+}
+
+// Job is a running job, as its handler sees it.
+type Job[T any] struct {
+	JobInfo
+	// Payload is decoded from JobInfo.Payload.
+	Payload T
+
+	attempt *engine.Attempt
+}
+
+// RawJob is a running job whose payload has not been decoded.
+type RawJob = Job[json.RawMessage]
+
+// SetProgress publishes value, as JSON of at most 16 KiB, without waiting for
+// the store. Of several quick calls only the last may be seen. It returns
+// ErrLeaseLost once the job is known to be lost.
+func (j *Job[T]) SetProgress(value any) error {
+	data, err := newEncoder().encode("progress", value)
+	if err != nil || j.attempt == nil {
+		return err
+	}
+	return j.attempt.SetProgress(data)
+}
+
+// SetResult sets the JSON that is stored with the job if the handler returns nil.
+func (j *Job[T]) SetResult(value any) error {
+	data, err := newEncoder().encode("result", value)
+	if err != nil || j.attempt == nil {
+		return err
+	}
+	return j.attempt.SetResult(data)
+}
+
+func claimedInfo(claim *engine.Claim) (info JobInfo) {
+	info.setClaim(claim)
+	return info
+}
+
+func (j *JobInfo) setClaim(claim *engine.Claim) {
+	j.setSpec(claim.Ref(), &claim.Spec, &claim.Body)
+	j.State, j.Attempt, j.Failures, j.Fence, j.Worker = StateRunning, claim.Attempt, claim.Failures, claim.Fence, claim.Worker
+	j.Progress, j.Errors = claim.Progress, attemptErrors(claim.Errors)
+	j.CreatedAt, j.DueAt, j.StartedAt, j.LeaseUntil = claim.CreatedAt, claim.DueAt, claim.StartedAt, claim.StartedAt.Add(claim.Lease)
+}
+
+func storedInfo(p store.Partition, job *store.Job) (JobInfo, error) {
+	ref := store.Ref{Partition: p, ID: job.ID}
+	var body engine.Body
+	if err := body.Decode(job.Body); err != nil {
+		return JobInfo{}, fmt.Errorf("job %s: %w", ref, err)
+	}
+	info := JobInfo{
+		State: states[job.State], Held: job.Held, Halting: job.Halting, CancelRequested: job.CancelRequested, Reason: job.Reason,
+		Attempt: job.Attempt, Failures: job.Failures, LostLeases: job.LostLeases, Fence: job.Fence, Worker: job.Worker,
+		Progress: job.Progress, Result: job.Result, Errors: attemptErrors(job.Errors),
+		CreatedAt: job.CreatedAt, DueAt: job.DueAt, ExpiresAt: job.ExpiresAt,
+		StartedAt: job.StartedAt, LeaseUntil: job.LeaseUntil, FinishedAt: job.FinishedAt,
+	}
+	info.setSpec(ref, &job.Spec, &body)
+	return info, nil
+}
+
+func (j *JobInfo) setSpec(ref store.Ref, spec *store.Spec, body *engine.Body) {
+	j.ID, j.Queue, j.Kind, j.Key = ref.String(), ref.Partition.Queue, body.Kind, spec.Key
+	j.Payload, j.Metadata = body.Payload, body.Metadata
+	j.Priority, j.RequestID, j.Exclusive, j.ExpiresIn = spec.Priority, spec.RequestID, spec.Exclusive, spec.ExpiresIn
+	j.Dedup = Dedup{ID: spec.DedupID, Mode: dedupModes[spec.DedupMode], Window: body.DedupWindow, MaxWait: body.DedupMaxWait}
+	j.MaxAttempts, j.Timeout = body.MaxAttempts, body.Timeout
+	j.Backoff = Backoff{Type: BackoffExponential, Delay: body.BackoffDelay, Max: body.BackoffMax}
+	if body.BackoffFixed {
+		j.Backoff = Backoff{Type: BackoffFixed, Delay: body.BackoffDelay}
+	}
+}
+
+func attemptErrors(stored []store.AttemptError) []AttemptError {
+	var errs []AttemptError
+	for _, err := range stored {
+		if err.Code == store.CodeLeaseLost && err.Message == "" {
+			err.Message = "the worker's lease ran out"
+		}
+		errs = append(errs, AttemptError(err))
+	}
+	return errs
+}
+
+// ParseState reads a state's name, in any letter case.
+func ParseState(text string) (State, error) { return limits.Word("state", text, states[1:]...) }

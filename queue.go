@@ -1,0 +1,174 @@
+package onelane
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/onelane-go/onelane/internal/engine"
+	"github.com/onelane-go/onelane/internal/store"
+)
+
+// QueueInfo is a queue as it was at one moment.
+type QueueInfo struct {
+	Name       string
+	Partitions int
+	// Counts has an entry for every state.
+	Counts map[State]int64
+	// OldestWaiting is how long the oldest job that is next in line has been due.
+	OldestWaiting time.Duration
+	Totals        QueueTotals
+	Settings      QueueSettings
+	// At is the store's time of the reading.
+	At time.Time
+}
+
+// QueueTotals only ever rise, so that two readings give a rate.
+type QueueTotals struct {
+	Started, Done, Failed int64
+	// WaitedSeconds sums, over all starts, how long the job had been due.
+	WaitedSeconds float64
+}
+
+// QueueSettings govern a whole queue.
+type QueueSettings struct {
+	// Paused queues take jobs, but start none.
+	Paused bool
+	// Concurrency and Rate limit the queue across all workers. Zero is no limit.
+	// A queue of several partitions can have neither.
+	Concurrency int
+	Rate        Rate
+	Retention   Retention
+	// KeyHistory makes listing a key's finished jobs cheap. For exclusive jobs it always is.
+	KeyHistory bool
+	// KeyPolicy is the default for every key.
+	KeyPolicy Policy
+}
+
+// Retention says how long and how many finished jobs are kept. Zero keeps none.
+// Cancelled jobs have the same limits as done ones.
+type Retention struct {
+	DoneAge     time.Duration // 7 days by default
+	DoneCount   int           // 100,000
+	FailedAge   time.Duration // 30 days
+	FailedCount int           // 1,000,000
+}
+
+// QueuePatch changes some [QueueSettings].
+type QueuePatch struct {
+	Paused      Setting[bool]
+	Concurrency Setting[int]
+	Rate        Setting[Rate]
+	Retention   RetentionPatch
+	KeyHistory  Setting[bool]
+	KeyPolicy   PolicyPatch
+}
+
+// RetentionPatch changes some fields of a [Retention].
+type RetentionPatch struct {
+	DoneAge     Setting[time.Duration]
+	DoneCount   Setting[int]
+	FailedAge   Setting[time.Duration]
+	FailedCount Setting[int]
+}
+
+// Queues describes every queue, by name. A queue comes into being with its
+// first job, worker or setting.
+func (c *Client) Queues(ctx context.Context) ([]QueueInfo, error) {
+	queues, err := c.engine.Queues(ctx)
+	if err != nil {
+		return nil, err
+	}
+	infos := make([]QueueInfo, len(queues))
+	for i, queue := range queues {
+		if infos[i], err = c.queueInfo(ctx, queue); err != nil {
+			return nil, err
+		}
+	}
+	return infos, nil
+}
+
+// Queue describes one queue, or returns ErrNotFound.
+func (c *Client) Queue(ctx context.Context, name string) (QueueInfo, error) {
+	queue, err := c.findQueue(ctx, name)
+	if err != nil {
+		return QueueInfo{}, err
+	}
+	if queue.Partitions == 0 {
+		return QueueInfo{}, fmt.Errorf("queue %s: %w", queue.Name, ErrNotFound)
+	}
+	return c.queueInfo(ctx, queue)
+}
+
+// UpdateQueue changes a queue's settings.
+func (c *Client) UpdateQueue(ctx context.Context, name string, changes QueuePatch) error {
+	p := newPatch()
+	p.flag(store.QueuePaused, changes.Paused)
+	p.count("concurrency", store.QueueConcurrency, changes.Concurrency)
+	p.rate("rate", store.QueueRateCount, store.QueueRateWindow, changes.Rate)
+	p.duration("retention.done_age", store.DoneAge, changes.Retention.DoneAge)
+	p.count("retention.done_count", store.DoneCount, changes.Retention.DoneCount)
+	p.duration("retention.failed_age", store.FailedAge, changes.Retention.FailedAge)
+	p.count("retention.failed_count", store.FailedCount, changes.Retention.FailedCount)
+	p.flag(store.KeyHistory, changes.KeyHistory)
+	p.policy("key_policy.", changes.KeyPolicy)
+	name, err := queueName(name)
+	if err = cmp.Or(err, p.err); err != nil {
+		return err
+	}
+	return c.engine.ConfigureQueue(ctx, name, p.fields)
+}
+
+// PauseQueue stops a queue's jobs from starting. Running jobs go on.
+func (c *Client) PauseQueue(ctx context.Context, name string) error {
+	return c.UpdateQueue(ctx, name, QueuePatch{Paused: Set(true)})
+}
+
+// ResumeQueue undoes PauseQueue.
+func (c *Client) ResumeQueue(ctx context.Context, name string) error {
+	return c.UpdateQueue(ctx, name, QueuePatch{Paused: Reset[bool]()})
+}
+
+// findQueue creates nothing: an unknown queue has no partitions.
+func (c *Client) findQueue(ctx context.Context, name string) (engine.Queue, error) {
+	name, err := queueName(name)
+	if err != nil {
+		return engine.Queue{}, err
+	}
+	return c.engine.FindQueue(ctx, name)
+}
+
+func (c *Client) queueInfo(ctx context.Context, queue engine.Queue) (QueueInfo, error) {
+	stats, err := c.engine.QueueStats(ctx, queue)
+	if err != nil {
+		return QueueInfo{}, err
+	}
+	info := QueueInfo{
+		Name: queue.Name, Partitions: queue.Partitions, Counts: map[State]int64{},
+		Totals: QueueTotals(stats.Totals), Settings: settingsOf(stats.Fields), At: stats.Now,
+	}
+	for state := store.Scheduled; state <= store.Cancelled; state++ {
+		info.Counts[states[state]] = stats.Counts[state]
+	}
+	if !stats.OldestDue.IsZero() {
+		info.OldestWaiting = max(stats.Now.Sub(stats.OldestDue), 0)
+	}
+	return info, nil
+}
+
+func settingsOf(f store.Fields) QueueSettings {
+	return QueueSettings{
+		Paused:      f.Int(store.QueuePaused, 0) == 1,
+		Concurrency: int(f.Int(store.QueueConcurrency, 0)),
+		Rate:        rateOf(f, store.QueueRateCount, store.QueueRateWindow),
+		Retention: Retention{
+			DoneAge:     f.Duration(store.DoneAge, store.DefaultDoneAge),
+			DoneCount:   int(f.Int(store.DoneCount, store.DefaultDoneCount)),
+			FailedAge:   f.Duration(store.FailedAge, store.DefaultFailedAge),
+			FailedCount: int(f.Int(store.FailedCount, store.DefaultFailedCount)),
+		},
+		KeyHistory: f.Int(store.KeyHistory, 0) == 1,
+		KeyPolicy:  policyOf(f),
+	}
+}

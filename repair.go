@@ -1,0 +1,166 @@
+package onelane
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/onelane-go/onelane/internal/engine"
+	"github.com/onelane-go/onelane/internal/limits"
+	"github.com/onelane-go/onelane/internal/store"
+)
+
+// Action is what an operator does to a job. Each has a method of the same name.
+type Action string
+
+// The actions.
+const (
+	ActionCancel      Action = "cancel"
+	ActionForceCancel Action = "force_cancel"
+	ActionRetry       Action = "retry"
+	ActionPromote     Action = "promote"
+	ActionDelete      Action = "delete"
+)
+
+var actions = map[Action]store.Action{
+	ActionCancel: store.Cancel, ActionForceCancel: store.ForceCancel,
+	ActionRetry: store.Retry, ActionPromote: store.Promote, ActionDelete: store.Delete,
+}
+
+// Cancel ends an unfinished job. A running job has its context cancelled, and
+// keeps its lane until the handler returns. Cancelling twice is harmless; a job
+// that is done or has failed gives ErrWrongState.
+func (c *Client) Cancel(ctx context.Context, id string) error { return c.change(ctx, ActionCancel, id) }
+
+// ForceCancel is Cancel, but frees a running job's lane at once. The next job
+// may then overlap a handler that has not yet stopped.
+func (c *Client) ForceCancel(ctx context.Context, id string) error {
+	return c.change(ctx, ActionForceCancel, id)
+}
+
+// Retry runs a finished job again with fresh budgets, at the back of its lane;
+// a job that halted its lane goes to the head, and ends the halt. Admission may
+// refuse it with ErrDuplicate or ErrKeyBusy.
+func (c *Client) Retry(ctx context.Context, id string) error { return c.change(ctx, ActionRetry, id) }
+
+// Promote makes a delayed, held or retrying job due now.
+func (c *Client) Promote(ctx context.Context, id string) error {
+	return c.change(ctx, ActionPromote, id)
+}
+
+// Delete removes a job that is not running.
+func (c *Client) Delete(ctx context.Context, id string) error { return c.change(ctx, ActionDelete, id) }
+
+func (c *Client) change(ctx context.Context, action Action, id string) error {
+	ref, err := engine.ParseID(id)
+	if err != nil {
+		return err
+	}
+	answers, err := c.engine.Change(ctx, ref.Partition, actions[action], []store.ID{ref.ID})
+	if err == nil {
+		err = c.wrongState(ctx, ref, refusal(answers[0].Code, store.Ref{Partition: ref.Partition, ID: answers[0].ID}))
+	}
+	if err != nil {
+		return fmt.Errorf("%s job %s: %w", action, id, err)
+	}
+	return nil
+}
+
+// ChangeOptions adjust [Client.ChangeJobs].
+type ChangeOptions struct {
+	// DryRun counts the jobs and changes none.
+	DryRun bool
+	// Progress, if set, is called after each batch with the counts so far.
+	Progress func(ChangeCounts)
+}
+
+// ChangeCounts sums up [Client.ChangeJobs].
+type ChangeCounts struct {
+	// Matched counts the jobs that match the filter, and whose state allows the action.
+	Matched int
+	Changed int
+	// Refused counts those that admission refused, or that had moved on when their turn came.
+	Refused int
+}
+
+// ChangeJobs applies an action to every job that matches. It finds them all
+// first, then changes them in batches; retried jobs join their lanes in the
+// order of their first enqueue. After an error the counts say how far it got.
+func (c *Client) ChangeJobs(ctx context.Context, action Action, filter JobFilter, options ChangeOptions) (ChangeCounts, error) {
+	query, err := filter.compile()
+	action, actionErr := limits.Word("action", string(action), slices.Sorted(maps.Keys(actions))...)
+	if err = cmp.Or(err, actionErr); err != nil {
+		return ChangeCounts{}, err
+	}
+	batches, err := c.engine.Select(ctx, query, actions[action])
+	var counts ChangeCounts
+	for _, batch := range batches {
+		counts.Matched += len(batch.IDs)
+	}
+	if err != nil || options.DryRun {
+		return counts, err
+	}
+	for _, batch := range batches {
+		answers, err := c.engine.Change(ctx, batch.Partition, actions[action], batch.IDs)
+		if err != nil {
+			return counts, err
+		}
+		counts.add(answers)
+		if options.Progress != nil {
+			options.Progress(counts)
+		}
+	}
+	return counts, nil
+}
+
+func (c *ChangeCounts) add(answers []store.Answer) {
+	for _, answer := range answers {
+		if answer.Code == store.OK {
+			c.Changed++
+		} else {
+			c.Refused++
+		}
+	}
+}
+
+// Finding is something wrong with the store. Queue, Key and JobID say where, if they apply.
+type Finding struct {
+	Problem string
+	Queue   string
+	Key     string
+	JobID   string
+	Fixed   bool
+}
+
+// Doctor checks the store's settings and the invariants of every queue. With
+// fix it mends what can be mended. It is safe while workers run.
+func (c *Client) Doctor(ctx context.Context, fix bool) ([]Finding, error) {
+	var findings []Finding
+	err := c.engine.Check(ctx, fix, func(p store.Partition, f store.Finding) {
+		findings = append(findings, Finding{Problem: f.Problem, Queue: p.Queue, Key: f.Key, JobID: jobID(p, f.ID), Fixed: f.Fixed})
+	})
+	return findings, err
+}
+
+// RaiseFence makes every later fence of the named queues, or of all known
+// queues if none is named, greater than floor. It is needed only if the store
+// has lost its data and its clock is behind the last fence that it gave.
+func (c *Client) RaiseFence(ctx context.Context, floor int64, queues ...string) error {
+	err := limits.Between("floor", floor, 0, engine.MaxFenceFloor)
+	for _, queue := range queues {
+		err = cmp.Or(err, limits.Name("queue", queue))
+	}
+	if err != nil {
+		return err
+	}
+	return c.engine.RaiseFence(ctx, floor, queues)
+}
+
+func jobID(p store.Partition, id store.ID) string {
+	if id.IsZero() {
+		return ""
+	}
+	return store.Ref{Partition: p, ID: id}.String()
+}

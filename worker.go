@@ -1,0 +1,175 @@
+package onelane
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/onelane-go/onelane/internal/engine"
+	"github.com/onelane-go/onelane/internal/limits"
+)
+
+// WorkerConfig adjusts a Worker. The zero value is ready to use.
+type WorkerConfig struct {
+	// Queues are served in turn: DefaultQueue if there are none.
+	Queues []string
+	// Concurrency is how many jobs run at once: 10 if zero.
+	Concurrency int
+	// Lease is how long after its worker dies a job is handed on: 30 seconds if
+	// zero, 100 ms at least. It is renewed every sixth of that. If renewals fail,
+	// the handler's context ends a tenth of Lease before the job can be handed on.
+	Lease time.Duration
+	// Grace is how long running jobs may go on once the worker is stopping:
+	// 30 seconds if zero, and no time at all if negative.
+	Grace time.Duration
+	// Drain makes Run return once the queues have no unfinished job.
+	Drain bool
+}
+
+// Handler runs one attempt at a job. Returning nil completes the job. An error
+// or a panic runs it again after its backoff, up to MaxAttempts; [Permanent],
+// [RetryIn] and [Snooze] choose otherwise.
+//
+// The handler should return soon after ctx ends. context.Cause then gives
+// ErrLeaseLost, ErrJobCancelled, ErrJobTimeout or ErrShutdown.
+type Handler func(ctx context.Context, job *RawJob) error
+
+// HandleMiddleware wraps every handler of a client's workers.
+type HandleMiddleware func(next Handler) Handler
+
+// Worker claims jobs and runs their handlers.
+type Worker struct {
+	client *Client
+	config engine.WorkerConfig
+
+	mu       sync.Mutex
+	running  bool
+	handlers map[string]Handler // the fallback is under anyKind
+}
+
+const (
+	anyKind        = ""
+	maxConcurrency = 100_000
+)
+
+// NewWorker returns a worker. Give it handlers, then call Run.
+func (c *Client) NewWorker(config WorkerConfig) (*Worker, error) {
+	queues := slices.Compact(slices.Sorted(slices.Values(config.Queues)))
+	if len(queues) == 0 {
+		queues = []string{DefaultQueue}
+	}
+	w := &Worker{client: c, handlers: map[string]Handler{}, config: engine.WorkerConfig{
+		Queues:      queues,
+		Concurrency: cmp.Or(config.Concurrency, 10),
+		Lease:       cmp.Or(config.Lease, engine.DefaultLease),
+		Grace:       max(cmp.Or(config.Grace, 30*time.Second), 0),
+		Drain:       config.Drain,
+	}}
+	_, err := c.engine.Store()
+	err = cmp.Or(err, limits.Between("concurrency", w.config.Concurrency, 1, maxConcurrency), engine.CheckLease(w.config.Lease))
+	for _, queue := range queues {
+		err = cmp.Or(err, limits.Name("queue", queue))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+// Handle makes the worker run handler for jobs of a kind; [Kind.Handle] is the
+// typed form. It panics if the name is invalid or has a handler already, or if
+// the worker is running.
+func (w *Worker) Handle(kind string, handler Handler) {
+	if err := limits.Name("kind", kind); err != nil {
+		panic("onelane: " + err.Error())
+	}
+	w.register(kind, handler)
+}
+
+// HandleAny makes the worker run handler for every kind that has none of its
+// own. Without it such jobs are snoozed, so that a rolling deploy loses nothing,
+// and fail after an hour of that.
+func (w *Worker) HandleAny(handler Handler) { w.register(anyKind, handler) }
+
+func (w *Worker) register(kind string, handler Handler) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	switch {
+	case handler == nil:
+		panic(fmt.Sprintf("onelane: nil handler for kind %q", kind))
+	case w.running:
+		panic(fmt.Sprintf("onelane: handler for kind %q added to a running worker", kind))
+	case w.handlers[kind] != nil:
+		panic(fmt.Sprintf("onelane: kind %q has a handler already", kind))
+	}
+	w.handlers[kind] = wrap(handler, w.client.handleMiddleware)
+}
+
+// Run works until ctx ends, riding out any outage of the store. It then claims
+// nothing more and waits out the grace period; jobs that are still running have
+// their contexts cancelled, and go back to the head of their lanes as their
+// handlers return. A clean stop returns nil.
+//
+// A handler that has not returned one lease period later is left behind, with
+// its lease to lapse, and Run returns an error.
+func (w *Worker) Run(ctx context.Context) error {
+	if err := w.begin(); err != nil {
+		return err
+	}
+	defer func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.running = false
+	}()
+	return w.client.engine.Work(ctx, w.config, w.dispatch)
+}
+
+func (w *Worker) begin() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	switch {
+	case w.running:
+		return errors.New("worker is already running")
+	case len(w.handlers) == 0:
+		return errors.New("worker has no handlers")
+	}
+	w.running = true
+	return nil
+}
+
+func (w *Worker) dispatch(attempt *engine.Attempt) error {
+	handler := w.handlers[attempt.Body.Kind]
+	if handler == nil {
+		if handler = w.handlers[anyKind]; handler == nil {
+			return engine.ErrUnhandled
+		}
+	}
+	job := &RawJob{Payload: attempt.Body.Payload, attempt: attempt}
+	job.setClaim(&attempt.Claim)
+	return handler(attempt, job)
+}
+
+// Permanent marks a handler's error as one that no retry can mend: the job
+// fails at once. Like RetryIn and Coded, it returns nil for nil.
+func Permanent(err error) error {
+	return engine.Advise(err, func(f *engine.Failure) { f.Permanent = true })
+}
+
+// RetryIn makes the pause after this error d, instead of the job's backoff.
+// The error still counts toward MaxAttempts.
+func RetryIn(err error, d time.Duration) error {
+	return engine.Advise(err, func(f *engine.Failure) { f.RetryIn = &d })
+}
+
+// Coded records a short code with a handler's error, for programs that read [JobInfo.Errors].
+func Coded(err error, code string) error {
+	return engine.Advise(err, func(f *engine.Failure) { f.Code = code })
+}
+
+// Snooze, returned by a handler, runs the job again after d. It stays at the
+// head of its lane, and nothing counts toward MaxAttempts.
+func Snooze(d time.Duration) error { return &engine.SnoozeError{Delay: d} }
