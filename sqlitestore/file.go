@@ -1,0 +1,221 @@
+package sqlitestore
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	sqlite3 "modernc.org/sqlite/lib"
+
+	"github.com/onelane-go/onelane/internal/store"
+)
+
+//go:embed schema/*.sql
+var schema embed.FS
+
+const (
+	applicationID = 0x314c414e // "1LAN"
+	smallestFile  = 512        // one page of the smallest size
+)
+
+// writerSettings trade no durability for speed: each commit is synced.
+const writerSettings = `
+	PRAGMA synchronous = FULL;
+	PRAGMA checkpoint_fullfsync = ON;
+	PRAGMA fullfsync = ON;
+	PRAGMA temp_store = MEMORY;
+	PRAGMA cache_size = -32768;
+	PRAGMA wal_autocheckpoint = 4000;
+	PRAGMA journal_size_limit = 33554432;`
+
+var (
+	errNotSQLite = errors.New("the file is not a SQLite database")
+	errForeign   = errors.New("the file is another program's SQLite database, not a Onelane store")
+)
+
+// resolve makes a path absolute, so that connections opened later find the
+// same file, and refuses one that cannot hold a store.
+func resolve(path string) (string, error) {
+	switch {
+	case path == "":
+		return "", errors.New("the path is empty")
+	case path == ":memory:":
+		return "", errors.New("a store needs a file, not memory: name one in a temporary folder")
+	case strings.ContainsRune(path, 0):
+		return "", errors.New("the path holds a NUL byte")
+	}
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		if _, err := os.Stat(filepath.Dir(path)); err != nil {
+			return "", fmt.Errorf("its folder must exist: %w", err)
+		}
+	case err != nil:
+		return "", err
+	case info.IsDir():
+		return "", errors.New("the path is a folder, not a file")
+	case !info.Mode().IsRegular():
+		return "", errors.New("the path is not a regular file")
+	case info.Size() > 0 && info.Size() < smallestFile:
+		return "", errNotSQLite
+	}
+	return path, nil
+}
+
+// fileURI escapes a path, so that SQLite reads none of it as options.
+func fileURI(path, options string) string {
+	rooted := "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")
+	return (&url.URL{Scheme: "file", Path: rooted, RawQuery: options}).String()
+}
+
+// openFile returns the writer's connection to a file that it has found, or made, to be a store.
+func openFile(ctx context.Context, path string) (*conn, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if err := inspect(path); err != nil {
+		return nil, err
+	}
+	c, err := connect(path, "mode=rwc")
+	if err != nil {
+		return nil, err
+	}
+	if err := whileBusy(ctx.Err, func() error { return prepareFile(c) }); err != nil {
+		return nil, errors.Join(err, c.close())
+	}
+	return c, nil
+}
+
+// inspect refuses a file that is not ours without writing to it or beside it,
+// as even closing an ordinary connection may. What it cannot tell, such as a
+// file that another process is still creating, is left to prepareFile.
+//
+// It reads through SQLite because closing a descriptor of our own would drop
+// the locks that this process's other connections hold on the file.
+func inspect(path string) error {
+	options := "mode=ro&immutable=1"
+	if _, err := os.Stat(path + "-wal"); err == nil {
+		options = "mode=ro"
+	}
+	c, err := connect(path, options)
+	if err == nil {
+		defer c.close()
+		err = c.transact("BEGIN", func(t *tx) { isBlank(t) })
+	}
+	if errors.Is(err, errNotSQLite) || errors.Is(err, errForeign) || errors.Is(err, store.ErrNewerFormat) {
+		return err
+	}
+	return nil
+}
+
+// prepareFile creates the tables of a blank file. It does so before the switch
+// to WAL, so that the file itself, not only its log, says whose it is.
+func prepareFile(c *conn) error {
+	var blank bool
+	err := c.transact("BEGIN", func(t *tx) { blank = isBlank(t) })
+	if err == nil {
+		err = c.run(writerSettings)
+	}
+	if err == nil && blank {
+		err = c.transact("BEGIN IMMEDIATE", createTables)
+	}
+	if err != nil {
+		return err
+	}
+	return (&tx{conn: c}).try(func(t *tx) {
+		if mode := t.one("PRAGMA journal_mode = WAL").text(0); mode != "wal" {
+			abort(fmt.Errorf("the file system does not allow WAL mode, only %q: use a local disk", mode))
+		}
+	})
+}
+
+// isBlank reports whether the file holds nothing yet, and aborts unless it is blank or a store.
+func isBlank(t *tx) bool {
+	switch t.one("PRAGMA application_id").int(0) {
+	case applicationID:
+		checkFormat(t)
+		return false
+	case 0:
+		if t.one("PRAGMA user_version").int(0) == 0 && t.one("SELECT 1 FROM sqlite_schema LIMIT 1") == nil {
+			return true
+		}
+	}
+	abort(errForeign)
+	return false
+}
+
+func checkFormat(t *tx) {
+	if format := t.one("PRAGMA user_version").int(0); format > store.Format {
+		abort(newerFormat("the file", format))
+	}
+}
+
+func newerFormat(what string, format int64) error {
+	return fmt.Errorf("%w: %s has format %d and this release reads %d: upgrade Onelane",
+		store.ErrNewerFormat, what, format, store.Format)
+}
+
+func createTables(t *tx) {
+	if !isBlank(t) {
+		return
+	}
+	files, err := schema.ReadDir("schema")
+	must(err)
+	for _, file := range files {
+		statements, err := schema.ReadFile("schema/" + file.Name())
+		must(err)
+		t.exec(string(statements))
+	}
+	t.exec(fmt.Sprintf("PRAGMA application_id = %d; PRAGMA user_version = %d", applicationID, store.Format))
+}
+
+func (db *database) CheckSettings(ctx context.Context) ([]store.Finding, error) {
+	if _, err := read(ctx, db, isBlank); err != nil {
+		return nil, err
+	}
+	var findings []store.Finding
+	if _, err := os.Stat(db.path); err != nil {
+		findings = append(findings, store.Finding{
+			Problem: "The file has been moved or deleted while open, so other processes do not see what is written to it.",
+		})
+	}
+	if onNetwork(filepath.Dir(db.path)) {
+		findings = append(findings, store.Finding{
+			Problem: "The file is on a network file system, where SQLite's locks and log are not safe. Move it to a local disk.",
+		})
+	}
+	return findings, nil
+}
+
+// explain adds to an error of SQLite's what it means to the caller.
+func explain(err error) error {
+	code := codeOf(err)
+	switch code {
+	case sqlite3.SQLITE_FULL:
+		return fmt.Errorf("%w: %w", store.ErrFull, err)
+	case sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_IOERR_SHMSIZE:
+		// SQLite tells only a full disk from other refused writes.
+		return fmt.Errorf("%w: the file cannot grow (a quota, a file-size limit or a failing disk): %w", store.ErrFull, err)
+	}
+	switch code & primaryCode {
+	case sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL:
+		return fmt.Errorf("%w: %w: %w", store.ErrUnavailable, errBusy, err)
+	case sqlite3.SQLITE_IOERR:
+		return fmt.Errorf("%w: %w", store.ErrUnavailable, err)
+	case sqlite3.SQLITE_NOTADB:
+		return errNotSQLite
+	case sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY:
+		return fmt.Errorf("the file and its folder must exist and be writable: %w", err)
+	}
+	return err
+}

@@ -1,0 +1,149 @@
+package sqlitestore
+
+import (
+	"context"
+	"math/rand/v2"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/onelane-go/onelane/internal/store"
+)
+
+const (
+	hintPoll    = 4 * time.Millisecond
+	hintRing    = 64 // how many commits a process may fall behind and still tell what they hinted
+	hintCounter = "hints"
+)
+
+// notifier passes on hints: this store's as they are committed, and those of
+// other processes by reading the hints table for as long as anything is watched.
+type notifier struct {
+	db      *database
+	origin  int64
+	watched chan struct{} // nudged by each new watch
+
+	mu      sync.Mutex
+	watches map[store.Topic]map[chan struct{}]bool
+	// following says that no hint can be missed from now on. Until then, a new
+	// watch gets its first hint from wakeAll.
+	following bool
+}
+
+func newNotifier(db *database) *notifier {
+	return &notifier{
+		db:      db,
+		origin:  rand.Int64(),
+		watched: make(chan struct{}, 1),
+		watches: map[store.Topic]map[chan struct{}]bool{},
+	}
+}
+
+func (db *database) Watch(topic store.Topic) (<-chan struct{}, func()) {
+	n, hints := db.notifier, make(chan struct{}, 1)
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.watches[topic] == nil {
+		n.watches[topic] = map[chan struct{}]bool{}
+	}
+	n.watches[topic][hints] = true
+	if n.following {
+		nudge(hints)
+	}
+	nudge(n.watched)
+	return hints, func() {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		if delete(n.watches[topic], hints); len(n.watches[topic]) == 0 {
+			delete(n.watches, topic)
+		}
+	}
+}
+
+// publish writes a transaction's hints for other processes.
+func (n *notifier) publish(t *tx) {
+	if len(t.hints) == 0 {
+		return
+	}
+	var topics []string
+	for _, topic := range t.hints {
+		topics = append(topics, string(topic))
+	}
+	serial := t.counter(hintCounter) + 1
+	t.setCounter(hintCounter, serial)
+	t.exec("REPLACE INTO hints VALUES (?, ?, ?, ?)", serial%hintRing, serial, n.origin, strings.Join(topics, "\n"))
+}
+
+func (n *notifier) wake(topics []store.Topic) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, topic := range topics {
+		for hints := range n.watches[topic] {
+			nudge(hints)
+		}
+	}
+}
+
+// wakeAll follows a gap in which hints may have been missed.
+func (n *notifier) wakeAll() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.following = true
+	for _, watches := range n.watches {
+		for hints := range watches {
+			nudge(hints)
+		}
+	}
+}
+
+// stillWatched reports whether anything is watched, and if not stops following.
+func (n *notifier) stillWatched() (watched, following bool) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.following = n.following && len(n.watches) > 0
+	return len(n.watches) > 0, n.following
+}
+
+func (n *notifier) run() {
+	var seen int64
+	for {
+		var tick <-chan time.Time
+		idle := n.watched
+		if watched, following := n.stillWatched(); watched {
+			seen = n.poll(seen, following)
+			tick, idle = time.After(hintPoll), nil
+		}
+		select {
+		case <-n.db.closed:
+			return
+		case <-idle:
+		case <-tick:
+		}
+	}
+}
+
+// poll passes on what other processes have hinted since the serial number seen, and returns the latest.
+func (n *notifier) poll(seen int64, following bool) int64 {
+	var topics []store.Topic
+	latest, err := read(context.Background(), n.db, func(t *tx) int64 {
+		latest := t.counter(hintCounter)
+		if latest == seen {
+			return latest
+		}
+		for r := range t.each("SELECT topics FROM hints WHERE serial > ? AND origin != ?", seen, n.origin) {
+			for topic := range strings.SplitSeq(r.text(0), "\n") {
+				topics = append(topics, store.Topic(topic))
+			}
+		}
+		return latest
+	})
+	switch {
+	case err != nil:
+		return seen // the next poll reads the same rows
+	case !following || latest < seen || latest-seen > hintRing:
+		n.wakeAll()
+	default:
+		n.wake(topics)
+	}
+	return latest
+}

@@ -1,0 +1,99 @@
+// Package sqlitestore keeps Onelane's data in one SQLite file, which any
+// number of processes on one machine may share. It is pure Go and needs no
+// set-up. Whatever it has acknowledged is on disk.
+package sqlitestore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/onelane-go/onelane"
+	"github.com/onelane-go/onelane/internal/bridge"
+	"github.com/onelane-go/onelane/internal/store"
+)
+
+// Open opens the store in the file at path, and creates the file if its folder
+// has none. The path is a file name, not a URI. A file that is not a store, or
+// that a later release wrote, is refused and left as it is.
+func Open(ctx context.Context, path string) (*onelane.Store, error) {
+	db, err := open(ctx, path)
+	if err != nil {
+		return nil, fmt.Errorf("open SQLite store %q: %w", path, err)
+	}
+	return bridge.WrapStore(db).(*onelane.Store), nil
+}
+
+// database is one open store.
+type database struct {
+	path     string
+	clock    atomic.Pointer[func() time.Time]
+	writer   *writer
+	readers  *readers
+	notifier *notifier
+	patrols  sync.Map // by partition, the key after which Sweep next looks for damage
+
+	closed  chan struct{}
+	running sync.WaitGroup
+	close   func() error
+}
+
+var _ store.Store = (*database)(nil)
+
+func open(ctx context.Context, path string) (*database, error) {
+	path, err := resolve(path)
+	if err != nil {
+		return nil, err
+	}
+	c, err := openFile(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	db := &database{path: path, closed: make(chan struct{})}
+	db.SetClock(time.Now)
+	db.writer, db.readers, db.notifier = newWriter(db, c), newReaders(path), newNotifier(db)
+	db.running.Go(db.writer.run)
+	db.running.Go(db.notifier.run)
+	db.close = sync.OnceValue(func() error {
+		close(db.closed)
+		db.running.Wait()
+		return errors.Join(db.readers.close(), c.close())
+	})
+	return db, nil
+}
+
+func (db *database) Describe() string { return "sqlite:" + db.path }
+
+func (db *database) SetClock(now func() time.Time) { db.clock.Store(&now) }
+
+func (db *database) Close() error { return db.close() }
+
+func (db *database) Ping(ctx context.Context) (time.Time, error) {
+	return write(ctx, db, func(t *tx) time.Time {
+		t.setCounter("pings", t.counter("pings")+1)
+		return timeOf(t.now)
+	})
+}
+
+func (db *database) now() int64 { return (*db.clock.Load())().UnixMicro() }
+
+// usable says why a call cannot begin, if it cannot.
+func (db *database) usable(ctx context.Context) error {
+	select {
+	case <-db.closed:
+		return store.ErrClosed
+	default:
+		return ctx.Err()
+	}
+}
+
+// timeOf reads a stored time, in which zero means none.
+func timeOf(micros int64) time.Time {
+	if micros == 0 {
+		return time.Time{}
+	}
+	return time.UnixMicro(micros)
+}
