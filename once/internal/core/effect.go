@@ -1,0 +1,142 @@
+// Package core is the part of an effect and of an audit that is the same on
+// every database: defaults, validation, retries and reporting.
+package core
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/onelane-go/onelane/internal/event"
+	"github.com/onelane-go/onelane/internal/hold"
+	"github.com/onelane-go/onelane/once"
+)
+
+// ErrTransactionEnded means that a receipt vanished before its commit.
+var ErrTransactionEnded = errors.New("once: the transaction ended early: the effect's function must return every database error, and neither commit nor roll back")
+
+// Receipt is a valid effect with its defaults filled in.
+type Receipt struct {
+	Scope   string
+	ID      string
+	Amounts once.Amounts
+	Fence   int64 // zero if not fenced
+	By      string
+	Reason  string // empty except for an adjustment
+}
+
+// Run resolves an effect, has apply store it and reports the outcome.
+func Run[T any](ctx context.Context, effect once.Effect, apply func(Receipt) (once.Result[T], error)) (once.Result[T], error) {
+	started := time.Now()
+	held, _ := hold.From(ctx)
+	var result once.Result[T]
+	receipt, err := resolve(effect, held)
+	if err == nil {
+		result, err = apply(receipt)
+	}
+	if err != nil {
+		result, err = once.Result[T]{}, withCause(ctx, err)
+	}
+	observe(ctx, event.Event{
+		Type:     event.Effect,
+		Key:      receipt.Scope,
+		Outcome:  outcome(result.Duplicate, err),
+		Duration: time.Since(started),
+		Err:      err,
+	})
+	return result, err
+}
+
+// Adjust is Run for a receipt with a reason and no result.
+func Adjust(ctx context.Context, effect once.Effect, reason string, apply func(Receipt) (once.Result[struct{}], error)) (duplicate bool, err error) {
+	result, err := Run(ctx, effect, func(receipt Receipt) (once.Result[struct{}], error) {
+		if err := checkText("reason", reason); err != nil {
+			return once.Result[struct{}]{}, err
+		}
+		receipt.Reason = reason
+		return apply(receipt)
+	})
+	return result.Duplicate, err
+}
+
+// CheckFence refuses the receipt if its scope has seen a greater fence. An
+// equal one is accepted, since a holder may write more than once.
+func (r Receipt) CheckFence(newest int64) error {
+	if r.Fence != 0 && r.Fence < newest {
+		return fmt.Errorf("%w: %q has seen %d, and this holder has %d", once.ErrStaleFence, r.Scope, newest, r.Fence)
+	}
+	return nil
+}
+
+// CheckRepeat refuses the receipt if the first with its id had other amounts.
+// An absent amount equals zero.
+func (r Receipt) CheckRepeat(first once.Amounts) error {
+	for _, names := range []once.Amounts{first, r.Amounts} {
+		for name := range names {
+			if first[name] != r.Amounts[name] {
+				return fmt.Errorf("%w: %q in %q was applied with %s %d, not %d",
+					once.ErrIDReused, r.ID, r.Scope, name, first[name], r.Amounts[name])
+			}
+		}
+	}
+	return nil
+}
+
+// Repeat answers a receipt that was stored before with the given amounts and result.
+func Repeat[T any](r Receipt, amounts once.Amounts, encoded string) (once.Result[T], error) {
+	result := once.Result[T]{Duplicate: true}
+	if err := r.CheckRepeat(amounts); err != nil || encoded == "" {
+		return result, err
+	}
+	if err := json.Unmarshal([]byte(encoded), &result.Value); err != nil {
+		return result, fmt.Errorf("once: %q in %q was applied before, but its result is not a %T: %w", r.ID, r.Scope, result.Value, err)
+	}
+	return result, nil
+}
+
+// Encode gives a result the form that it has on a receipt. It refuses one that
+// a repeat could not read back.
+func Encode[T any](value T) (string, error) {
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		return "", fmt.Errorf("%w: result: %w", once.ErrInvalid, err)
+	}
+	if len(encoded) > maxResultBytes {
+		return "", Invalid("the result has %d bytes; the limit is %d", len(encoded), maxResultBytes)
+	}
+	if err := json.Unmarshal(encoded, new(T)); err != nil {
+		return "", fmt.Errorf("%w: result: %w", once.ErrInvalid, err)
+	}
+	return string(encoded), nil
+}
+
+func outcome(duplicate bool, err error) string {
+	switch {
+	case errors.Is(err, once.ErrStaleFence):
+		return "stale_fence"
+	case errors.Is(err, once.ErrIDReused):
+		return "id_reused"
+	case err != nil:
+		return "error"
+	case duplicate:
+		return "duplicate"
+	default:
+		return "applied"
+	}
+}
+
+func observe(ctx context.Context, e event.Event) {
+	if held, _ := hold.From(ctx); held.Observe != nil {
+		held.Observe(e)
+	}
+}
+
+// withCause adds why ctx ended, such as a lost lease, which drivers leave out.
+func withCause(ctx context.Context, err error) error {
+	if cause := context.Cause(ctx); cause != nil && !errors.Is(err, cause) {
+		return fmt.Errorf("%w: %w", cause, err)
+	}
+	return err
+}

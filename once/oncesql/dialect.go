@@ -1,0 +1,130 @@
+package oncesql
+
+import (
+	_ "embed" // for the schemas
+	"errors"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// Dialect is a kind of SQL database.
+type Dialect string
+
+// The dialects. MySQL also covers MariaDB.
+const (
+	Postgres Dialect = "postgres"
+	MySQL    Dialect = "mysql"
+	SQLite   Dialect = "sqlite"
+)
+
+// Schema returns the statements that [Store.Migrate] runs, for use with a
+// migration tool. It is empty for an unknown dialect.
+func (d Dialect) Schema() string { return syntaxes[d].schema }
+
+var (
+	//go:embed schema/postgres.sql
+	postgresSchema string
+	//go:embed schema/mysql.sql
+	mysqlSchema string
+	//go:embed schema/sqlite.sql
+	sqliteSchema string
+)
+
+// syntax is everything in which the dialects differ. Parameters are written "?".
+type syntax struct {
+	schema   string
+	numbered bool   // parameters are $1, $2 and so on
+	quote    string // around a name
+
+	lockSchema string // keeps concurrent migrations apart
+	lockWrites string // starts a transaction that reads before it writes
+	forUpdate  string // locks the rows that a query reads
+
+	ifAbsent   string // makes an INSERT skip a row that exists; if empty, it fails
+	raiseFence string // makes an INSERT keep the greater fence
+	addPruned  string // makes an INSERT add to the sum
+
+	now      string
+	ago      string // the time ? microseconds before now
+	amount   string // a receipt's amount named ?
+	rowScope string // the prefix ? and then the id column %s, compared byte by byte
+
+	isConflict func(error) bool // the transaction lost a race and may be run again
+}
+
+var syntaxes = map[Dialect]syntax{
+	Postgres: {
+		schema:     postgresSchema,
+		numbered:   true,
+		quote:      `"`,
+		lockSchema: `SELECT pg_advisory_xact_lock(hashtext('onelane_receipts'))`,
+		forUpdate:  ` FOR UPDATE`,
+		ifAbsent:   ` ON CONFLICT (scope, id) DO NOTHING`,
+		raiseFence: ` ON CONFLICT (scope) DO UPDATE SET fence = GREATEST(onelane_fences.fence, excluded.fence)`,
+		addPruned:  ` ON CONFLICT (scope, name) DO UPDATE SET amount = onelane_pruned.amount + excluded.amount`,
+		now:        `now()`,
+		ago:        `now() - CAST(? AS bigint) * interval '1 microsecond'`,
+		amount:     `CAST(amounts ->> CAST(? AS text) AS bigint)`,
+		rowScope:   `CAST(? AS text) || CAST(%s AS text) COLLATE "C"`,
+		isConflict: isPostgresConflict,
+	},
+	MySQL: {
+		schema:     mysqlSchema,
+		quote:      "`",
+		forUpdate:  ` FOR UPDATE`,
+		raiseFence: ` ON DUPLICATE KEY UPDATE fence = GREATEST(fence, VALUES(fence))`,
+		addPruned:  ` ON DUPLICATE KEY UPDATE amount = amount + VALUES(amount)`,
+		now:        `UTC_TIMESTAMP(6)`,
+		ago:        `UTC_TIMESTAMP(6) - INTERVAL ? MICROSECOND`,
+		amount:     `CAST(JSON_EXTRACT(amounts, CONCAT('$."', ?, '"')) AS SIGNED)`,
+		rowScope:   `CONCAT(CAST(? AS BINARY), CAST(CONVERT(%s USING utf8mb4) AS BINARY))`,
+		// A row changed since the snapshot, a lock wait timed out, a deadlock.
+		isConflict: says(`\bError (1020|1205|1213)\b`),
+	},
+	SQLite: {
+		schema: sqliteSchema,
+		quote:  `"`,
+		// database/sql has no BEGIN IMMEDIATE. A write that comes first does the same.
+		lockWrites: `DELETE FROM onelane_pruned WHERE 0`,
+		ifAbsent:   ` ON CONFLICT (scope, id) DO NOTHING`,
+		raiseFence: ` ON CONFLICT (scope) DO UPDATE SET fence = max(fence, excluded.fence)`,
+		addPruned:  ` ON CONFLICT (scope, name) DO UPDATE SET amount = amount + excluded.amount`,
+		now:        `strftime('%Y-%m-%dT%H:%M:%fZ', 'now')`,
+		ago:        `strftime('%Y-%m-%dT%H:%M:%fZ', 'now', printf('-%.3f seconds', ? / 1e6))`,
+		amount:     `json_extract(amounts, '$."' || ? || '"')`,
+		rowScope:   `? || CAST(%s AS TEXT)`,
+		isConflict: says(`database (table )?is locked`),
+	},
+}
+
+var isMySQLDuplicate = says(`\bError 1062\b`)
+
+// says recognises an error by its text, since this package imports no driver.
+func says(pattern string) func(error) bool {
+	compiled := regexp.MustCompile(pattern)
+	return func(err error) bool { return err != nil && compiled.MatchString(err.Error()) }
+}
+
+func isPostgresConflict(err error) bool {
+	const serializationFailure, deadlock = "40001", "40P01"
+	var coded interface{ SQLState() string }
+	return errors.As(err, &coded) && (coded.SQLState() == serializationFailure || coded.SQLState() == deadlock)
+}
+
+// bind writes a query's parameters as the dialect wants them.
+func (s syntax) bind(query string) string {
+	if !s.numbered {
+		return query
+	}
+	parts := strings.Split(query, "?")
+	for i := 1; i < len(parts); i++ {
+		parts[i] = "$" + strconv.Itoa(i) + parts[i]
+	}
+	return strings.Join(parts, "")
+}
+
+// quoted quotes the parts of a name, which must have passed core.CheckName.
+func (s syntax) quoted(parts ...string) string {
+	return s.quote + strings.Join(parts, s.quote+"."+s.quote) + s.quote
+}

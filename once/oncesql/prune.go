@@ -1,0 +1,74 @@
+package oncesql
+
+import (
+	"context"
+	"database/sql"
+	"time"
+
+	"github.com/onelane-go/onelane/once"
+	"github.com/onelane-go/onelane/once/internal/core"
+)
+
+// Prune removes the receipts that are older than olderThan, in small
+// transactions, and returns how many. Their sums stay for the audit; so do
+// fences and adjustments.
+//
+// A repeat of a pruned effect is applied again, so olderThan must be longer
+// than any job or request can take to come back.
+func (s *Store) Prune(ctx context.Context, olderThan time.Duration) (int, error) {
+	return core.Prune(olderThan, func() (int, error) {
+		return transact(ctx, s, func(tx *sql.Tx) (int, error) {
+			old, err := s.lockOldReceipts(ctx, tx, olderThan)
+			if err != nil {
+				return 0, err
+			}
+			return len(old), s.fold(ctx, tx, old)
+		})
+	})
+}
+
+func (s *Store) lockOldReceipts(ctx context.Context, tx *sql.Tx, olderThan time.Duration) ([]core.Receipt, error) {
+	if s.syntax.lockWrites != "" {
+		if _, err := s.exec(ctx, tx, s.syntax.lockWrites); err != nil {
+			return nil, err
+		}
+	}
+	rows, err := tx.QueryContext(ctx, s.syntax.bind(`
+		SELECT scope, id, amounts FROM onelane_receipts
+		WHERE reason = '' AND made_at < `+s.syntax.ago+`
+		ORDER BY made_at LIMIT ?`+s.syntax.forUpdate),
+		olderThan.Microseconds(), core.PruneBatch)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var old []core.Receipt
+	for rows.Next() {
+		var r core.Receipt
+		var amounts amountsColumn
+		if err := rows.Scan(&r.Scope, &r.ID, &amounts); err != nil {
+			return nil, err
+		}
+		r.Amounts = once.Amounts(amounts)
+		old = append(old, r)
+	}
+	return old, rows.Err()
+}
+
+// fold replaces receipts by their sums.
+func (s *Store) fold(ctx context.Context, tx *sql.Tx, receipts []core.Receipt) error {
+	sums := core.Sums{}
+	for _, r := range receipts {
+		if _, err := s.exec(ctx, tx, `DELETE FROM onelane_receipts WHERE scope = ? AND id = ?`, r.Scope, r.ID); err != nil {
+			return err
+		}
+		sums.Add(r.Scope, r.Amounts)
+	}
+	add := `INSERT INTO onelane_pruned (scope, name, amount) VALUES (?, ?, ?)` + s.syntax.addPruned
+	for counter, sum := range sums {
+		if _, err := s.exec(ctx, tx, add, counter.Scope, counter.Name, sum); err != nil {
+			return err
+		}
+	}
+	return nil
+}

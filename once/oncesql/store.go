@@ -1,0 +1,91 @@
+// Package oncesql makes an effect on PostgreSQL, MySQL, MariaDB or SQLite
+// happen exactly once, by committing it together with a receipt. It works
+// through database/sql and imports no driver.
+package oncesql
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"strings"
+
+	"github.com/onelane-go/onelane/once/internal/core"
+)
+
+// Store keeps receipts in the database that the effects change. It is safe for
+// concurrent use, also by several processes.
+type Store struct {
+	db     *sql.DB
+	syntax syntax
+}
+
+// New returns a store on db, which stays the caller's to close. It makes no
+// query. The tables come from [Store.Migrate] or [Dialect.Schema].
+func New(db *sql.DB, dialect Dialect) (*Store, error) {
+	syntax, known := syntaxes[dialect]
+	if !known {
+		return nil, core.Invalid("dialect %.40q is not %s, %s or %s", dialect, Postgres, MySQL, SQLite)
+	}
+	if db == nil {
+		return nil, core.Invalid("the database is nil")
+	}
+	return &Store{db: db, syntax: syntax}, nil
+}
+
+// Migrate creates the store's tables if they are missing. Several processes
+// may call it at the same time.
+func (s *Store) Migrate(ctx context.Context) error {
+	_, err := transact(ctx, s, func(tx *sql.Tx) (struct{}, error) {
+		for statement := range strings.SplitSeq(s.syntax.lockSchema+";"+s.syntax.schema, ";") {
+			if strings.TrimSpace(statement) == "" {
+				continue
+			}
+			if _, err := tx.ExecContext(ctx, statement); err != nil {
+				return struct{}{}, err
+			}
+		}
+		return struct{}{}, nil
+	})
+	if err != nil {
+		return fmt.Errorf("once: create the tables: %w", err)
+	}
+	return nil
+}
+
+// retry runs attempt again whenever it loses a race.
+func retry[T any](ctx context.Context, s *Store, attempt func() (T, error)) (T, error) {
+	return core.Retry(ctx, func() (T, error) {
+		value, err := attempt()
+		if s.syntax.isConflict(err) {
+			err = fmt.Errorf("%w: %w", core.ErrConflict, err)
+		}
+		return value, err
+	})
+}
+
+// transact commits what work does, and starts over whenever it loses a race.
+func transact[T any](ctx context.Context, s *Store, work func(*sql.Tx) (T, error)) (T, error) {
+	return retry(ctx, s, func() (value T, err error) {
+		tx, err := s.db.BeginTx(ctx, nil)
+		if err != nil {
+			return value, fmt.Errorf("once: begin: %w", err)
+		}
+		defer func() { _ = tx.Rollback() }() // does nothing after a commit
+		if value, err = work(tx); err != nil {
+			return value, err
+		}
+		if err := tx.Commit(); err != nil {
+			return value, fmt.Errorf("once: commit: %w", err)
+		}
+		return value, nil
+	})
+}
+
+// exec runs a statement and returns how many rows it changed.
+func (s *Store) exec(ctx context.Context, tx *sql.Tx, statement string, args ...any) (int64, error) {
+	result, err := tx.ExecContext(ctx, s.syntax.bind(statement), args...)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
