@@ -71,8 +71,9 @@ func (h *harness) whileFrozen(c *child, step int, rival func()) string {
 	case <-time.After(patience):
 	}
 	c.Thaw(h)
+	outcome := c.finish(h)
 	testenv.Receive(h, "the rival", done)
-	return c.finish(h)
+	return outcome
 }
 
 func frozenHolder(h *harness) {
