@@ -1,4 +1,6 @@
-// Package storetest is the conformance suite that every store passes.
+// Package storetest is the conformance suite that every store passes: rules,
+// which read like the promises they check, and a property test against package
+// model.
 package storetest
 
 import (
@@ -26,11 +28,77 @@ type Subject struct {
 	Disturb func(t *testing.T, s store.Store)
 }
 
+// rule is one promise, checked on a fresh store.
+type rule struct {
+	name  string
+	check func(h *harness)
+}
+
+type group struct {
+	name  string
+	rules []rule
+	runs  runs
+}
+
+// runs says where a group runs, besides on every real store.
+type runs int
+
+const (
+	nowhereElse runs = 0
+	disturbed   runs = 1 // again, with Subject.Disturb
+	onModel     runs = 2
+)
+
+var groups = []group{
+	{"scale", scaleRules, nowhereElse},
+	{"lanes", laneRules, disturbed | onModel},
+	{"turns", turnRules, disturbed | onModel},
+	{"policies", policyRules, disturbed | onModel},
+	{"admission", admissionRules, disturbed | onModel},
+	{"deduplication", dedupRules, disturbed | onModel},
+	{"leases", leaseRules, disturbed | onModel},
+	{"actions", actionRules, disturbed | onModel},
+	{"expiry", expiryRules, disturbed | onModel},
+	{"retention", retentionRules, disturbed | onModel},
+	{"pacing", paceRules, disturbed | onModel},
+	{"replay", replayRules, disturbed | onModel},
+	{"reading", readRules, disturbed | onModel},
+	{"paging", pageRules, nowhereElse},
+	{"records", recordRules, disturbed | onModel},
+	{"waking", wakeRules, disturbed | onModel},
+	{"edges", edgeRules, onModel},
+	{"repair", repairRules, disturbed},
+	{"concurrency", concurrentRules, onModel},
+}
+
 // Run checks a store against the contract.
 func Run(t *testing.T, subject Subject) {
-	t.Run("a new store answers a ping", func(t *testing.T) {
-		if _, err := subject.Open(t).Ping(t.Context()); err != nil {
-			t.Fatal(err)
+	calm := subject
+	calm.Disturb = nil
+	runGroups(t, calm, nowhereElse)
+	if subject.Disturb != nil {
+		t.Run("disturbed", func(t *testing.T) {
+			t.Parallel()
+			runGroups(t, subject, disturbed)
+		})
+	}
+}
+
+func runGroups(t *testing.T, subject Subject, where runs) {
+	for _, g := range groups {
+		if g.runs&where != where {
+			continue
 		}
-	})
+		t.Run(g.name, func(t *testing.T) {
+			t.Parallel()
+			for _, r := range g.rules {
+				t.Run(r.name, func(t *testing.T) {
+					t.Parallel()
+					h := newHarness(t, subject)
+					r.check(h)
+					h.audit()
+				})
+			}
+		})
+	}
 }

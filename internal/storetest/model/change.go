@@ -1,0 +1,115 @@
+package model
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/onelane-go/onelane/internal/store"
+)
+
+// Change implements store.Jobs.
+func (s *Store) Change(ctx context.Context, call store.Call, at store.Partition, action store.Action, ids []store.ID) ([]store.Answer, error) {
+	return write(ctx, s, at, func(p *partition) ([]store.Answer, error) {
+		return once(p.replies, call, func() (answers []store.Answer) {
+			p.catchUp()
+			for _, id := range ids {
+				answers = append(answers, p.change(action, p.job(id)))
+			}
+			return answers
+		})
+	})
+}
+
+func (p *partition) change(action store.Action, j *job) store.Answer {
+	if j == nil {
+		return store.Answer{Code: store.NotFound}
+	}
+	cancels := action == store.Cancel || action == store.ForceCancel
+	switch {
+	case cancels && j.State == store.Cancelled:
+	case action == store.Cancel && j.State == store.Running:
+		j.CancelRequested, j.cancelledAt = true, earliest(j.cancelledAt, p.now)
+	case cancels && !j.State.Finished():
+		if j.State == store.Running {
+			p.endAttempt(j)
+		}
+		p.finish(j, store.Cancelled, store.ReasonRequested, back)
+	case action == store.Retry && j.State.Finished():
+		return p.retry(j)
+	case action == store.Promote && j.State == store.Scheduled:
+		p.schedule(j, p.now)
+	case action == store.Promote && j.State == store.Retrying:
+		p.runAgain(j, 0, back)
+	case action == store.Delete && j.State != store.Running:
+		p.delete(j)
+	default:
+		return store.Answer{Code: store.WrongState, ID: j.ID}
+	}
+	return store.Answer{ID: j.ID}
+}
+
+func (p *partition) retry(j *job) store.Answer {
+	o, owned := p.owner(j.Spec)
+	if !j.Halting && j.DedupMode == store.Unique && owned {
+		return store.Answer{Code: store.Duplicate, ID: o.job}
+	}
+	if !j.Halting && j.Exclusive && len(p.unfinished(j.Key)) > 0 {
+		return store.Answer{Code: store.KeyBusy, ID: p.unfinished(j.Key)[0].ID}
+	}
+	if j.DedupMode == store.Unique && !owned {
+		p.owners[scopedID{j.Key, j.DedupID}] = owner{job: j.ID, mode: store.Unique}
+	}
+	j.Failures, j.LostLeases, j.Progress, j.Result, j.Reason = 0, 0, nil, nil, ""
+	j.DueAt, j.FinishedAt, j.unhandledSince = p.now, time.Time{}, time.Time{}
+	j.expireAfter(p.now)
+	if j.Halting {
+		l := p.lane(j.Key)
+		l.endHalt()
+		p.noteJoin(l)
+		l.started = slices.Insert(l.started, 0, j)
+		p.wait(j, back)
+	} else {
+		p.join(j)
+	}
+	return store.Answer{ID: j.ID}
+}
+
+func (p *partition) delete(j *job) {
+	p.free(j, true)
+	if j.Halting {
+		p.lane(j.Key).endHalt()
+	}
+	p.jobs = without(p.jobs, j)
+	p.leave(j, back)
+}
+
+// Configure implements store.Policies.
+func (s *Store) Configure(ctx context.Context, call store.Call, at store.Partition, keys []string, patch store.Fields) error {
+	_, err := write(ctx, s, at, func(p *partition) (bool, error) {
+		return once(p.replies, call, func() bool {
+			p.catchUp()
+			for _, key := range keys {
+				p.configure(key, patch)
+			}
+			return true
+		})
+	})
+	return err
+}
+
+func (p *partition) configure(key string, patch store.Fields) {
+	if key == "" {
+		p.fields = p.fields.Patched(patch)
+		for _, l := range p.lanesByKey() {
+			p.look(l, back)
+		}
+		return
+	}
+	l := p.lane(key)
+	l.fields = l.fields.Patched(patch)
+	if paused, patched := patch[store.Paused]; patched && paused != "1" {
+		l.endHalt()
+	}
+	p.look(l, back)
+}

@@ -1,0 +1,152 @@
+package model
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/onelane-go/onelane/internal/store"
+)
+
+// lane is all that a partition knows of a key.
+type lane struct {
+	key        string
+	fields     store.Fields
+	started    []*job
+	others     []*job
+	haltedBy   *job
+	since      time.Time
+	history    *history
+	pacedUntil time.Time // set while only its pace keeps it out of line
+}
+
+// place is a keyless job's or a lane's place in the line of one priority.
+type place struct {
+	priority int
+	job      *job
+	lane     *lane
+}
+
+// end says which end of its line a job or lane gets if it needs a place.
+type end bool
+
+const (
+	back  end = false
+	front end = true
+)
+
+func (p *partition) lane(key string) *lane {
+	if p.lanes[key] == nil {
+		p.lanes[key] = &lane{key: key}
+	}
+	return p.lanes[key]
+}
+
+func (p *partition) lanesByKey() (lanes []*lane) {
+	for _, key := range slices.Sorted(maps.Keys(p.lanes)) {
+		lanes = append(lanes, p.lanes[key])
+	}
+	return lanes
+}
+
+func (p *partition) policy(l *lane) store.Fields { return p.fields.Patched(l.fields) }
+
+// unfinished returns a key's lane in order, and then its scheduled jobs.
+func (p *partition) unfinished(key string) []*job {
+	scheduled := p.where(func(j *job) bool { return j.Key == key && j.State == store.Scheduled })
+	return slices.Concat(p.lane(key).started, p.lane(key).others, byDue(scheduled))
+}
+
+func (p *partition) candidate(l *lane) *job {
+	policy := p.policy(l)
+	if policy.Int(store.Paused, 0) == 1 || l.haltedBy != nil {
+		return nil
+	}
+	concurrency := int(policy.Int(store.Concurrency, 1))
+	if again := filter(l.started, in(store.Waiting)); len(again) > 0 {
+		if len(filter(l.started, in(store.Running))) < concurrency {
+			return again[0]
+		}
+		return nil
+	}
+	if len(l.others) > 0 && len(l.started) < concurrency {
+		return l.others[0]
+	}
+	return nil
+}
+
+// look gives a lane the place that it should have, or takes its place away.
+func (p *partition) look(l *lane, side end) {
+	l.pacedUntil = time.Time{}
+	next := p.candidate(l)
+	if next != nil {
+		p.noticeClock(l)
+		l.pacedUntil = p.pace(l).Until
+	}
+	mayStart := next != nil && l.pacedUntil.IsZero()
+	if mayStart && slices.Contains(p.line, place{priority: next.Priority, lane: l}) {
+		return
+	}
+	p.line = filter(p.line, func(at place) bool { return at.lane != l })
+	if mayStart {
+		p.stand(place{priority: next.Priority, lane: l}, side)
+	}
+}
+
+func (p *partition) stand(at place, side end) {
+	if side == front {
+		p.line = slices.Insert(p.line, 0, at)
+	} else {
+		p.line = append(p.line, at)
+	}
+}
+
+// join puts a job that has not started at the back of its lane.
+func (p *partition) join(j *job) {
+	if j.Key != "" {
+		l := p.lane(j.Key)
+		p.noteJoin(l)
+		l.others = append(l.others, j)
+	}
+	p.wait(j, back)
+}
+
+func (p *partition) noteJoin(l *lane) {
+	if len(l.started)+len(l.others) == 0 {
+		l.since = p.now
+	}
+}
+
+// wait makes a job wait where it is in its lane, or in line if it has no key.
+func (p *partition) wait(j *job, side end) {
+	j.State = store.Waiting
+	if j.Key == "" {
+		p.stand(place{priority: j.Priority, job: j}, side)
+	} else {
+		p.look(p.lane(j.Key), side)
+	}
+}
+
+// leave takes a job out of its lane or line.
+func (p *partition) leave(j *job, side end) {
+	if j.Key == "" {
+		p.line = filter(p.line, func(at place) bool { return at.job != j })
+		return
+	}
+	l := p.lane(j.Key)
+	l.started, l.others = without(l.started, j), without(l.others, j)
+	p.look(l, side)
+}
+
+func (l *lane) endHalt() {
+	if l.haltedBy != nil {
+		l.haltedBy.Halting, l.haltedBy = false, nil
+	}
+}
+
+// fronts returns the front of each line, highest priority first.
+func (p *partition) fronts() []place {
+	line := slices.Clone(p.line)
+	slices.SortStableFunc(line, func(a, b place) int { return b.priority - a.priority })
+	return slices.CompactFunc(line, func(a, b place) bool { return a.priority == b.priority })
+}

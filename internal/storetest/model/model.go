@@ -1,0 +1,175 @@
+// Package model is the store contract read as plainly as possible: maps and
+// slices under one mutex, searched from end to end. Real stores are compared
+// with it. It catches up in one go, and cannot be damaged.
+package model
+
+import (
+	"bytes"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/onelane-go/onelane/internal/store"
+)
+
+// Store keeps jobs and records in memory.
+type Store struct {
+	mu          sync.Mutex
+	clock       func() time.Time
+	closed      bool
+	partitions  map[store.Partition]*partition
+	records     map[string]store.Record
+	lastVersion int64
+	swaps       replies
+	watchers    map[chan struct{}]bool
+}
+
+// New returns an empty store.
+func New() *Store {
+	return &Store{
+		clock:      time.Now,
+		partitions: map[store.Partition]*partition{},
+		records:    map[string]store.Record{},
+		swaps:      replies{},
+		watchers:   map[chan struct{}]bool{},
+	}
+}
+
+// locked runs one call, alone.
+func locked[T any](ctx context.Context, s *Store, run func() (T, error)) (T, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var none T
+	if s.closed {
+		return none, store.ErrClosed
+	}
+	if err := ctx.Err(); err != nil {
+		return none, err
+	}
+	return run()
+}
+
+// read runs one call on a partition, at one instant.
+func read[T any](ctx context.Context, s *Store, at store.Partition, run func(*partition) (T, error)) (T, error) {
+	return locked(ctx, s, func() (T, error) {
+		if s.partitions[at] == nil {
+			s.partitions[at] = newPartition()
+		}
+		s.partitions[at].now = s.now()
+		return run(s.partitions[at])
+	})
+}
+
+// write is read, and hints every watcher, since hints may be spurious.
+func write[T any](ctx context.Context, s *Store, at store.Partition, run func(*partition) (T, error)) (T, error) {
+	return read(ctx, s, at, func(p *partition) (T, error) {
+		for hints := range s.watchers {
+			select {
+			case hints <- struct{}{}:
+			default:
+			}
+		}
+		return run(p)
+	})
+}
+
+// replies holds each sender's last answer.
+type replies map[string]reply
+
+type reply struct {
+	seq    int64
+	answer any
+}
+
+// once runs a call unless it is a replay or superseded.
+func once[T any](r replies, call store.Call, run func() T) (answer T, err error) {
+	switch last := r[call.Sender]; {
+	case call.Seq < last.seq:
+		return answer, store.ErrSuperseded
+	case call.Seq == last.seq:
+		return last.answer.(T), nil
+	}
+	answer = run()
+	r[call.Sender] = reply{call.Seq, answer}
+	return answer, nil
+}
+
+func (s *Store) now() time.Time { return s.clock().Truncate(time.Microsecond) }
+
+// Describe implements store.Base.
+func (s *Store) Describe() string { return "in-memory model" }
+
+// Ping implements store.Base.
+func (s *Store) Ping(ctx context.Context) (time.Time, error) {
+	return locked(ctx, s, func() (time.Time, error) { return s.now(), nil })
+}
+
+// SetClock implements store.Base.
+func (s *Store) SetClock(now func() time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.clock = now
+}
+
+// Close implements store.Base.
+func (s *Store) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.closed = true
+	return nil
+}
+
+// Watch implements store.Notifier.
+func (s *Store) Watch(store.Topic) (<-chan struct{}, func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	hints := make(chan struct{}, 1)
+	hints <- struct{}{}
+	s.watchers[hints] = true
+	return hints, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.watchers, hints)
+	}
+}
+
+// Record implements store.Records.
+func (s *Store) Record(ctx context.Context, name string) (store.Record, error) {
+	return locked(ctx, s, func() (store.Record, error) {
+		record := s.records[name]
+		record.Name = name
+		return record, nil
+	})
+}
+
+// ScanRecords implements store.Records.
+func (s *Store) ScanRecords(ctx context.Context, prefix, after string, limit int) ([]store.Record, error) {
+	return locked(ctx, s, func() (found []store.Record, _ error) {
+		for _, name := range slices.Sorted(maps.Keys(s.records)) {
+			if strings.HasPrefix(name, prefix) && name > after && len(found) < limit {
+				found = append(found, s.records[name])
+			}
+		}
+		return found, nil
+	})
+}
+
+// SwapRecord implements store.Records.
+func (s *Store) SwapRecord(ctx context.Context, call store.Call, next store.Record) (bool, error) {
+	return locked(ctx, s, func() (bool, error) {
+		return once(s.swaps, call, func() bool {
+			if s.records[next.Name].Version != next.Version {
+				return false
+			}
+			delete(s.records, next.Name)
+			if next.Value != nil {
+				s.lastVersion++
+				s.records[next.Name] = store.Record{Name: next.Name, Version: s.lastVersion, Value: bytes.Clone(next.Value)}
+			}
+			return true
+		})
+	})
+}
