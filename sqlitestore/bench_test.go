@@ -103,3 +103,38 @@ func BenchmarkWholeJob(b *testing.B) {
 		}
 	}
 }
+
+// BenchmarkPlainTable is the yardstick: the least that a queue in SQLite can
+// do for a job, with no lanes, replay guard or retention.
+func BenchmarkPlainTable(b *testing.B) {
+	for _, batch := range []int{1, 100} {
+		b.Run(fmt.Sprintf("batch=%d", batch), func(b *testing.B) {
+			c, err := connect(tempPath(b), "")
+			if err != nil {
+				b.Fatal(err)
+			}
+			defer c.close()
+			err = c.run(writerSettings + `PRAGMA journal_mode = WAL;
+				CREATE TABLE plain (id INTEGER PRIMARY KEY, running INTEGER, body BLOB);
+				CREATE INDEX plain_by_state ON plain (running);`)
+			b.ResetTimer()
+			for _, step := range []string{
+				"INSERT INTO plain VALUES (?, 0, zeroblob(100))",
+				"UPDATE plain SET running = 1 WHERE id = ? RETURNING body",
+				"DELETE FROM plain WHERE id = ?",
+			} {
+				for first := 0; first < b.N && err == nil; first += batch {
+					err = c.transact("BEGIN IMMEDIATE", func(t *tx) {
+						for id := first; id < min(first+batch, b.N); id++ {
+							t.exec(step, id)
+						}
+					})
+				}
+			}
+			if err != nil {
+				b.Fatal(err)
+			}
+			b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "jobs/s")
+		})
+	}
+}

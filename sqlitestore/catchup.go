@@ -14,7 +14,7 @@ func (p *partition) readTimers() timers {
 		coalesce((SELECT min(expires) FROM jobs WHERE part = ?1 AND expires IS NOT NULL), ?5),
 		coalesce((SELECT min(at) FROM jobs WHERE part = ?1 AND shelf = ?3), ?5),
 		coalesce((SELECT min(at) FROM jobs WHERE part = ?1 AND shelf = ?4), ?5),
-		coalesce((SELECT min(paced_until) FROM lanes INDEXED BY lanes_by_pace WHERE part = ?1 AND paced_until IS NOT NULL), ?5)`,
+		coalesce((SELECT min(until) FROM paced_lanes WHERE part = ?1), ?5)`,
 		p.id, int(store.Running), int(store.Scheduled), int(store.Retrying), int64(never))
 	return timers{r.int(0), r.int(1), r.int(2), r.int(3), r.int(4)}
 }
@@ -104,8 +104,10 @@ func (p *partition) lapse(j *job) {
 
 func (p *partition) lookAtPaced() {
 	p.willWrite()
-	for _, l := range batchOf(p, p.findLanes(batchSize+1, `SELECT key FROM lanes INDEXED BY lanes_by_pace
-		WHERE part = ? AND paced_until <= ? ORDER BY paced_until, key`, p.id, p.now)) {
+	due := p.all(batchSize+1, "SELECT key, until FROM paced_lanes WHERE part = ? AND until <= ? ORDER BY until, key", p.id, p.now)
+	for _, r := range batchOf(p, due) {
+		l := p.lane(r.text(0))
+		l.pacedUntil = r.int(1) // so that the row goes even if the lane is gone
 		p.look(l, back)
 	}
 }

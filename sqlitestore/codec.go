@@ -45,26 +45,28 @@ func (c *codec) take(n int) []byte {
 	return taken
 }
 
+// varint returns the number that it has written or read.
+func (c *codec) varint(value int64) int64 {
+	if !c.reading {
+		c.data = binary.AppendVarint(c.data, value)
+		return value
+	}
+	value, size := binary.Varint(c.data)
+	if size <= 0 {
+		abort(errDamaged)
+	}
+	c.data = c.data[size:]
+	return value
+}
+
 func number[T ~int | ~int64 | ~uint8](c *codec, fields ...*T) {
 	for _, field := range fields {
-		if !c.reading {
-			c.data = binary.AppendVarint(c.data, int64(*field))
-			continue
-		}
-		value, size := binary.Varint(c.data)
-		if size <= 0 {
-			abort(errDamaged)
-		}
-		*field, c.data = T(value), c.data[size:]
+		*field = T(c.varint(int64(*field)))
 	}
 }
 
 // offset stores a number as its distance from an earlier one, which is shorter.
-func (c *codec) offset(field *int64, from int64) {
-	distance := *field - from
-	number(c, &distance)
-	*field = from + distance
-}
+func (c *codec) offset(field *int64, from int64) { *field = from + c.varint(*field-from) }
 
 func (c *codec) flag(fields ...*bool) {
 	var bits int64

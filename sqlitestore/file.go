@@ -30,7 +30,7 @@ const writerSettings = `
 	PRAGMA checkpoint_fullfsync = ON;
 	PRAGMA fullfsync = ON;
 	PRAGMA temp_store = MEMORY;
-	PRAGMA cache_size = -32768;
+	PRAGMA cache_size = -8192;
 	PRAGMA wal_autocheckpoint = 4000;
 	PRAGMA journal_size_limit = 33554432;`
 

@@ -234,7 +234,8 @@ func (p *partition) count(j *job, change int64) {
 }
 
 func (p *partition) flushJobs() {
-	var saved, deleted []any
+	var deleted []any
+	saved := make([]any, 0, 7*len(p.changedJobs))
 	for _, j := range p.changedJobs {
 		p.saveAttachments(j)
 		if j.shelf != 0 {

@@ -9,6 +9,7 @@ import (
 
 // lane is a row of the lanes table.
 type lane struct {
+	id      int64 // zero while it has no row
 	key     string
 	started []entry // the jobs that hold a slot, in order
 	backlog backlog // the jobs behind them
@@ -20,7 +21,7 @@ type lane struct {
 	place      int64 // in the line, or zero
 	pacedUntil int64
 
-	stored, changed bool
+	changed bool
 }
 
 // firstTurn is before every turn.
@@ -38,13 +39,14 @@ func entryOf(j *job) entry { return entry{j.position, j.seq(), j.spec.Priority, 
 func byTurn(e entry, turn int64) int { return cmp.Compare(e.turn, turn) }
 
 func entries(c *codec, field *[]entry) {
+	const stateBits = 3
 	var last entry
 	for i := range list(c, field) {
 		e := &(*field)[i]
-		c.offset(&e.turn, last.turn)
-		c.offset(&e.seq, last.seq)
-		number(c, &e.priority)
-		number(c, &e.state)
+		e.turn = last.turn + c.varint(e.turn-last.turn)
+		e.seq = last.seq + c.varint(e.seq-last.seq)
+		both := c.varint(int64(e.priority)<<stateBits | int64(e.state))
+		e.priority, e.state = int(both>>stateBits), store.State(both&(1<<stateBits-1))
 		last = *e
 	}
 }
@@ -112,10 +114,12 @@ func (l *lane) candidate(policy *policy) (entry, bool) {
 func (p *partition) look(l *lane, at end) {
 	p.touchLane(l)
 	next, ready := l.candidate(p.policy(l.key))
-	if l.pacedUntil = 0; ready {
-		l.pacedUntil = p.pacedUntil(l.key)
-		ready = l.pacedUntil == 0
+	var until int64
+	if ready {
+		until = p.pacedUntil(l.key)
+		ready = until == 0
 	}
+	p.setPaced(l, until)
 	if l.place != 0 && (!ready || priorityOf(l.place) != next.priority) {
 		p.line.remove(l.place)
 		l.place = 0
@@ -128,81 +132,16 @@ func (p *partition) look(l *lane, at end) {
 	}
 }
 
-var (
-	loadLanes = newBulk("SELECT key, record FROM (VALUES {(?,?)}) CROSS JOIN lanes ON part = column1 AND key = column2")
-	saveLanes = newBulk(`INSERT OR FAIL INTO lanes VALUES {(?,?,?,?)} ON CONFLICT (part, key) DO UPDATE SET
-		paced_until = excluded.paced_until, record = excluded.record`)
-)
-
-// loadLanes reads at once the lanes that the call is about to ask for.
-func (p *partition) loadLanes(keys ...string) {
-	var args []any
-	for _, key := range keys {
-		if key != "" && p.lanes[key] == nil {
-			p.lanes[key] = &lane{key: key}
-			args = append(args, p.id, key)
-		}
+// setPaced says when to look at a lane again, or with zero that time will not help it.
+func (p *partition) setPaced(l *lane, until int64) {
+	if until == l.pacedUntil {
+		return
 	}
-	p.queryBulk(loadLanes, args, func(r row) {
-		l := p.lanes[r.text(0)]
-		l.stored = true
-		unpack(r.bytes(1), l.fields)
-	})
-}
-
-func (p *partition) loadLanesOf(jobs []*job) {
-	keys := make([]string, len(jobs))
-	for i, j := range jobs {
-		keys[i] = j.spec.Key
+	if l.pacedUntil != 0 {
+		p.exec("DELETE FROM paced_lanes WHERE part = ? AND until = ? AND key = ?", p.id, l.pacedUntil, l.key)
 	}
-	p.loadLanes(keys...)
-}
-
-// lane returns a key's lane, which may be empty, or nil for no key.
-func (p *partition) lane(key string) *lane {
-	p.loadLanes(key)
-	return p.lanes[key]
-}
-
-// findLanes returns the lanes of up to limit keys that a query selects.
-func (p *partition) findLanes(limit int, query string, args ...any) []*lane {
-	p.flushLanes()
-	keys := p.texts(limit, query, args...)
-	p.loadLanes(keys...)
-	lanes := make([]*lane, len(keys))
-	for i, key := range keys {
-		lanes[i] = p.lanes[key]
+	if l.pacedUntil = until; until != 0 {
+		p.exec("REPLACE INTO paced_lanes VALUES (?, ?, ?)", p.id, until, l.key)
+		p.noteTimer(until)
 	}
-	return lanes
-}
-
-func (p *partition) lanesAfter(key string, limit int) []*lane {
-	return p.findLanes(limit, "SELECT key FROM lanes WHERE part = ? AND key > ? ORDER BY key", p.id, key)
-}
-
-// touchLane marks a lane to be written.
-func (p *partition) touchLane(l *lane) {
-	p.willWrite()
-	if !l.changed {
-		l.changed = true
-		p.changedLanes = append(p.changedLanes, l)
-	}
-}
-
-func (p *partition) flushLanes() {
-	var saved []any
-	for _, l := range p.changedLanes {
-		keep := l.unfinished() > 0 || l.halted()
-		if keep {
-			saved = append(saved, p.id, l.key, orNull(l.pacedUntil), pack(l.fields))
-		} else if l.stored {
-			p.exec("DELETE FROM lanes WHERE part = ? AND key = ?", p.id, l.key)
-		}
-		if l.pacedUntil != 0 {
-			p.noteTimer(l.pacedUntil)
-		}
-		l.stored, l.changed = keep, false
-	}
-	p.changedLanes = p.changedLanes[:0]
-	p.execBulk(saveLanes, saved)
 }

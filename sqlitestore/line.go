@@ -47,7 +47,7 @@ type line struct {
 
 const selectLine = "SELECT place, who FROM line WHERE part = ? AND place > ? ORDER BY place"
 
-var insertWaiters = newBulk("REPLACE INTO line VALUES {(?,?,?)}")
+var insertWaiters = newBulk("INSERT OR FAIL INTO line VALUES {(?,?,?)}")
 
 // add gives a waiter a place, and returns it.
 func (l *line) add(w waiter, priority int, at end) int64 {

@@ -16,7 +16,7 @@ type limits struct {
 	minDelay, maxDelay time.Duration
 }
 
-func (l limits) paced() bool { return l.rate > 0 || l.minDelay > 0 || l.maxDelay > 0 }
+func (l limits) paced() bool { return l.rate > 0 || l.minDelay > 0 }
 
 // pace is a key's pacing history. Its starts are numbered from first up to next.
 type pace struct {

@@ -24,6 +24,7 @@ type tx struct {
 	readOnly bool
 	wrote    bool
 	hints    []store.Topic
+	kept     keptLanes // nil for a reader
 }
 
 // aborted carries an error from abort up to try.

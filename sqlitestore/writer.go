@@ -35,6 +35,9 @@ type writer struct {
 	mu      sync.Mutex
 	waiting []*request
 
+	kept        keptLanes
+	dataVersion int64 // changes when another connection commits
+
 	stintBegan, lastCommit, lastRival time.Time
 }
 
@@ -46,7 +49,7 @@ type request struct {
 }
 
 func newWriter(db *database, c *conn) *writer {
-	return &writer{db: db, conn: c, wake: make(chan struct{}, 1)}
+	return &writer{db: db, conn: c, wake: make(chan struct{}, 1), kept: keptLanes{}}
 }
 
 // write runs work under the write lock, and returns once its changes are on disk.
@@ -219,12 +222,19 @@ func (w *writer) serveAlone(r *request) error {
 func (w *writer) commit(next func() *request) error {
 	shared := &tx{conn: w.conn}
 	err := w.conn.end(shared.try(func(shared *tx) {
-		checkFormat(shared)
+		if version := shared.one("PRAGMA data_version").int(0); version != w.dataVersion {
+			clear(w.kept)
+			checkFormat(shared)
+			w.dataVersion = version
+		}
 		for r := next(); r != nil; r = next() {
-			t := &tx{conn: w.conn, now: w.db.now()}
-			// After an error of its own, SQLite may have rolled everything back.
-			if r.err = t.try(r.work); r.err != nil && (t.wrote || codeOf(r.err) != 0) {
-				abort(r.err)
+			t := &tx{conn: w.conn, now: w.db.now(), kept: w.kept}
+			if r.err = t.try(r.work); r.err != nil {
+				clear(w.kept)
+				// After an error of its own, SQLite may have rolled everything back.
+				if t.wrote || codeOf(r.err) != 0 {
+					abort(r.err)
+				}
 			}
 			shared.hints = append(shared.hints, t.hints...)
 		}
@@ -232,10 +242,12 @@ func (w *writer) commit(next func() *request) error {
 		shared.hints = slices.Compact(shared.hints)
 		w.db.notifier.publish(shared)
 	}))
-	if err == nil {
-		w.db.notifier.wake(shared.hints)
+	if err != nil {
+		clear(w.kept)
+		return err
 	}
-	return err
+	w.db.notifier.wake(shared.hints)
+	return nil
 }
 
 // nudge leaves a signal in a channel with room for one, unless it has one.

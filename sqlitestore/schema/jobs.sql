@@ -30,15 +30,22 @@ CREATE TABLE line (
   PRIMARY KEY (part, place)
 ) WITHOUT ROWID;
 
--- A key with unfinished jobs or a halt.
+-- A key with unfinished jobs or a halt. Rows are in order of creation, as their turns mostly are.
 CREATE TABLE lanes (
-  part        INTEGER NOT NULL,
-  key         TEXT NOT NULL,
-  paced_until INTEGER,       -- set while only its pace keeps it out of the line
-  record      BLOB NOT NULL, -- its started jobs, and both ends of its backlog
-  PRIMARY KEY (part, key)
+  id     INTEGER PRIMARY KEY,
+  part   INTEGER NOT NULL,
+  key    TEXT NOT NULL,
+  record BLOB NOT NULL, -- its started jobs, and both ends of its backlog
+  UNIQUE (part, key)
+);
+
+-- The lanes that only their pace keeps out of the line.
+CREATE TABLE paced_lanes (
+  part  INTEGER NOT NULL,
+  until INTEGER NOT NULL,
+  key   TEXT NOT NULL,
+  PRIMARY KEY (part, until, key)
 ) WITHOUT ROWID;
-CREATE INDEX lanes_by_pace ON lanes (part, paced_until) WHERE paced_until IS NOT NULL;
 
 -- The middle of a long backlog, a few jobs a row.
 CREATE TABLE backlogs (
