@@ -128,6 +128,15 @@ func (j *Job[T]) SetResult(value any) error {
 	return j.attempt.SetResult(data)
 }
 
+// LeaseDeadline is the time, on this machine's clock, until which no other
+// worker can have the job. Renewals move it on; a refused one brings it to now.
+func (j *Job[T]) LeaseDeadline() time.Time {
+	if j.attempt == nil {
+		return j.LeaseUntil
+	}
+	return j.attempt.Expiry()
+}
+
 func claimedInfo(claim *engine.Claim) (info JobInfo) {
 	info.setClaim(claim)
 	return info

@@ -62,6 +62,7 @@ type Engine struct {
 	senders senderPool
 	queues  sync.Map // name → *registration
 	mergers sync.Map // store.Partition → *merger
+	logged  sync.Map // topic → when it was last logged
 	waiters waiters
 }
 
@@ -70,6 +71,7 @@ func New(base store.Base, config Config) *Engine {
 	host, _ := os.Hostname() // the pid alone will do
 	e := &Engine{Config: config, Base: base, Holder: fmt.Sprintf("%s:%d", host, os.Getpid())}
 	e.store, _ = base.(store.Store)
+	e.waiters.vigils = map[store.Partition]*vigil{}
 	e.life, e.end = context.WithCancelCause(context.Background())
 	e.close = sync.OnceValue(func() error {
 		e.mu.Lock()

@@ -1,0 +1,156 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"github.com/onelane-go/onelane/internal/hold"
+	"github.com/onelane-go/onelane/internal/limits"
+	"github.com/onelane-go/onelane/internal/store"
+)
+
+const maxProgress = 16 << 10
+
+var errAttemptOver = errors.New("the job's handler has returned")
+
+// Attempt is a job that a worker holds, from its claim until it is settled.
+// It is also its handler's context.
+type Attempt struct {
+	context.Context
+	Claim
+
+	worker  *worker
+	source  *source
+	cancel  context.CancelCauseFunc
+	claimed time.Time
+	err     error // why it cannot run; then, what its handler returned
+
+	// The worker's mutex guards the rest.
+	index   int // in worker.running
+	clock   leaseClock
+	outcome store.Outcome // gathers the result and the latest progress
+	took    time.Duration
+
+	ended, lost, slow, timedOut bool
+	progressUnsent              bool
+	progressInFlight            bool
+	renewSoon                   bool // to send progress, or to learn of a cancel
+}
+
+// Value adds the job's hold to the values of the worker's context.
+func (a *Attempt) Value(key any) any {
+	if _, ok := key.(hold.ContextKey); !ok {
+		return a.Context.Value(key)
+	}
+	engine := a.worker.engine
+	return hold.Hold{Key: a.Key, EffectID: cmp.Or(a.RequestID, a.Ref().String()), Fence: a.Fence, Holder: engine.Holder, Observe: engine.Emit}
+}
+
+// Expiry is the local time until which nobody else can have the job, as things stand.
+func (a *Attempt) Expiry() time.Time {
+	a.worker.mu.Lock()
+	defer a.worker.mu.Unlock()
+	return a.clock.deadline()
+}
+
+// SetProgress has the keeper send progress soon.
+func (a *Attempt) SetProgress(progress []byte) error {
+	if err := limits.JSON("progress", progress, maxProgress); err != nil {
+		return err
+	}
+	a.worker.mu.Lock()
+	defer a.worker.mu.Unlock()
+	switch {
+	case a.lost:
+		return ErrLeaseLost
+	case a.ended:
+		return errAttemptOver
+	}
+	a.outcome.Progress, a.progressUnsent = progress, true
+	a.worker.renewSoon(a)
+	return nil
+}
+
+// SetResult keeps result for the job's completion.
+func (a *Attempt) SetResult(result []byte) error {
+	if err := limits.JSON("result", result, a.worker.engine.MaxPayload); err != nil {
+		return err
+	}
+	a.worker.mu.Lock()
+	defer a.worker.mu.Unlock()
+	if a.ended {
+		return errAttemptOver
+	}
+	a.outcome.Result = result
+	return nil
+}
+
+// run calls the handler, and then done with the outcome, however the handler ends.
+func (a *Attempt) run(done func(outcome store.Outcome, goroutineEnds bool)) {
+	engine, returned := a.worker.engine, false
+	if a.err != nil {
+		done(engine.cannotRun(&a.Claim, a.err), false)
+		return
+	}
+	defer func() {
+		if returned {
+			return
+		}
+		reason := recover()
+		message := fmt.Sprintf("panic: %v", cmp.Or(reason, any("the handler's goroutine exited")))
+		engine.Logger.Error("handler panicked", a.logArgs("error", message, "stack", string(debug.Stack()))...)
+		a.err = &advisedError{errors.New(message), Failure{Code: "panic"}}
+		done(a.judge(), reason == nil)
+	}()
+	if a.err = a.Err(); a.err == nil {
+		engine.reportStart(&a.Claim)
+		a.err = a.worker.dispatch(a)
+	}
+	outcome := a.judge() // which calls the methods of the handler's error, so it too may panic
+	returned = true
+	done(outcome, false)
+}
+
+// judge turns what the handler returned into a verdict.
+func (a *Attempt) judge() store.Outcome {
+	if a.err == nil {
+		return store.Outcome{Verdict: store.Complete}
+	}
+	cause := context.Cause(a)
+	failure := adviceOf(a.err)
+	failure.Message = a.err.Error()
+	snooze, snoozed := errors.AsType[*SnoozeError](a.err)
+	interrupted := errors.Is(a.err, context.Canceled) || errors.Is(a.err, cause)
+	switch {
+	case errors.Is(a.err, ErrUnhandled):
+		a.err = fmt.Errorf("%w for the kind %s", ErrUnhandled, a.Body.Kind)
+		return a.worker.engine.cannotRun(&a.Claim, a.err)
+	case errors.Is(cause, ErrShutdown), errors.Is(cause, ErrJobCancelled) && interrupted:
+		return store.Outcome{Verdict: store.HandBack}
+	case errors.Is(cause, ErrJobTimeout):
+		timeout := fmt.Errorf("%w after %s", ErrJobTimeout, limits.FormatDuration(a.Body.Timeout))
+		a.err = fmt.Errorf("%w: %w", timeout, a.err)
+		failure.Code, failure.Message = "timeout", a.err.Error()
+	case snoozed:
+		return store.Outcome{Verdict: store.Snooze, Delay: clampDelay(snooze.Delay)}
+	}
+	return failure.outcome(&a.Body, a.Failures)
+}
+
+// conclude joins the verdict to what the handler set. The worker's mutex is held.
+func (a *Attempt) conclude(outcome store.Outcome, now time.Time) {
+	outcome.ID, outcome.Fence, outcome.Progress = a.ID, a.Fence, a.outcome.Progress
+	if outcome.Verdict == store.Complete {
+		outcome.Result = a.outcome.Result
+	}
+	a.outcome, a.ended, a.took = outcome, true, now.Sub(a.claimed)
+}
+
+func outcomeSize(a **Attempt) int {
+	outcome := &(*a).outcome
+	return len(outcome.Result) + len(outcome.Progress) + len(outcome.ErrorMessage)
+}

@@ -1,0 +1,72 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/onelane-go/onelane/internal/store"
+)
+
+var errDrained = errors.New("the queues are drained")
+
+type untilIdleKey struct{}
+
+// UntilIdle returns a context under which a worker stops as soon as no job can
+// start, even if some are delayed. It serves onelanetest.
+func UntilIdle(ctx context.Context) context.Context {
+	return context.WithValue(ctx, untilIdleKey{}, true)
+}
+
+// stopOnce stops the worker once it holds nothing and is done.
+func (w *worker) stopOnce(done func() bool) {
+	const recheck = 200 * time.Millisecond // for jobs that other workers hold
+	for {
+		select {
+		case <-w.restful:
+		case <-time.After(recheck):
+		case <-w.claiming.Done():
+			return
+		}
+		resting, claims := w.rest()
+		if !resting || !done() {
+			continue
+		}
+		// A job that ran meanwhile may have added to a queue that had been counted.
+		if _, claimsNow := w.rest(); claimsNow == claims {
+			w.stop(errDrained)
+		}
+	}
+}
+
+func (w *worker) queuesAreEmpty() bool {
+	for _, name := range w.Queues {
+		var stats store.Stats
+		queue, err := w.engine.Register(w.claiming, name)
+		if err == nil {
+			stats, err = w.engine.QueueStats(w.claiming, queue)
+		}
+		w.trouble("cannot count the jobs of a queue", err, name)
+		if n := stats.Counts; err != nil || n[store.Scheduled]+n[store.Waiting]+n[store.Running]+n[store.Retrying] > 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// nothingCanStart reports whether every source has been asked, and had nothing.
+func (w *worker) nothingCanStart() bool {
+	partitions := 0
+	for _, name := range w.Queues {
+		queue, err := w.engine.Register(w.claiming, name)
+		if err != nil {
+			return false
+		}
+		partitions += queue.Partitions
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return len(w.sources) == partitions &&
+		!slices.ContainsFunc(w.sources, func(s *source) bool { return s.hinted || s.failing || s.held > 0 })
+}

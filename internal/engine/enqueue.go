@@ -1,0 +1,111 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"math/rand/v2"
+	"sync"
+
+	"github.com/onelane-go/onelane/internal/store"
+)
+
+// Entry is a job to enqueue, with room for its answer.
+type Entry struct {
+	Queue string
+	Job   store.NewJob
+
+	// Code and Ref are the store's answer, unless Err is set.
+	Code store.Code
+	Ref  store.Ref
+	Err  error
+}
+
+// share is the entries of one Enqueue that go to one partition, in order.
+type share struct {
+	partition store.Partition
+	entries   []*Entry
+	err       error
+}
+
+// Enqueue answers every entry, and returns the first failure of the store.
+func (e *Engine) Enqueue(ctx context.Context, entries []Entry) error {
+	shares, err := e.route(ctx, entries)
+	if err != nil {
+		for i := range entries {
+			entries[i].Err = err
+		}
+		return err
+	}
+	if len(shares) == 1 {
+		return e.enqueueShare(ctx, &shares[0])
+	}
+	var sending sync.WaitGroup
+	for i := range shares {
+		sending.Go(func() { shares[i].err = e.enqueueShare(ctx, &shares[i]) })
+	}
+	sending.Wait()
+	for _, share := range shares {
+		err = cmp.Or(err, share.err)
+	}
+	return err
+}
+
+func (e *Engine) route(ctx context.Context, entries []Entry) (shares []share, err error) {
+	var queue Queue
+	var current *share
+	indexes := map[store.Partition]int{}
+	turn := rand.IntN(store.MaxPartitions << 16)
+	for i := range entries {
+		entry := &entries[i]
+		if entry.Queue != queue.Name {
+			if queue, err = e.Register(ctx, entry.Queue); err != nil {
+				return nil, err
+			}
+		}
+		if p := queue.place(&entry.Job, turn+i); current == nil || current.partition != p {
+			index, ok := indexes[p]
+			if !ok {
+				index, indexes[p] = len(shares), len(shares)
+				shares = append(shares, share{partition: p})
+			}
+			current = &shares[index]
+		}
+		current.entries = append(current.entries, entry)
+	}
+	return shares, nil
+}
+
+// place spreads the jobs that no lane or id ties to a partition.
+func (q Queue) place(job *store.NewJob, turn int) store.Partition {
+	if job.Key == "" && job.RequestID == "" && job.DedupID == "" {
+		return q.partition(turn % q.Partitions)
+	}
+	return q.partitionOf(job.Key)
+}
+
+// enqueueShare sends one batch at a time, and none after a failure, so that no job overtakes another.
+func (e *Engine) enqueueShare(ctx context.Context, share *share) error {
+	merger := e.merger(share.partition)
+	for rest := share.entries; len(rest) > 0; {
+		jobs := make([]store.NewJob, batchLen(rest, func(entry **Entry) int { return jobSize(&(*entry).Job) }))
+		for i := range jobs {
+			jobs[i] = rest[i].Job
+		}
+		answers, err := merger.submit(ctx, jobs)
+		if err != nil {
+			for _, entry := range rest {
+				entry.Err = err
+			}
+			return err
+		}
+		for i, answer := range answers {
+			rest[i].Code, rest[i].Ref = answer.Code, store.Ref{Partition: share.partition, ID: answer.ID}
+		}
+		rest = rest[len(jobs):]
+	}
+	return nil
+}
+
+func jobSize(job *store.NewJob) int {
+	return len(job.Body) + len(job.Key) + len(job.RequestID) + len(job.DedupID)
+}
