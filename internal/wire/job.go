@@ -1,0 +1,162 @@
+package wire
+
+import (
+	"cmp"
+	"encoding/json"
+	"time"
+
+	"github.com/onelane-go/onelane"
+	"github.com/onelane-go/onelane/internal/limits"
+)
+
+// NewJob is a job to enqueue. Only Kind is required.
+type NewJob struct {
+	Kind        string            `json:"kind"`
+	Payload     json.RawMessage   `json:"payload,omitempty"`
+	Key         string            `json:"key,omitempty"`
+	Metadata    map[string]string `json:"metadata,omitempty"`
+	Delay       Duration          `json:"delay,omitempty"`
+	RunAt       time.Time         `json:"run_at,omitzero"`
+	Held        bool              `json:"held,omitempty"`
+	Priority    int               `json:"priority,omitempty"`
+	RequestID   string            `json:"request_id,omitempty"`
+	Exclusive   bool              `json:"exclusive,omitempty"`
+	Dedup       Dedup             `json:"dedup,omitzero"`
+	MaxAttempts *int              `json:"max_attempts,omitempty"`
+	Backoff     Backoff           `json:"backoff,omitzero"`
+	Timeout     Duration          `json:"timeout,omitempty"`
+	ExpiresIn   Expiry            `json:"expires_in,omitempty"`
+}
+
+// Dedup is onelane.Dedup.
+type Dedup struct {
+	ID      string            `json:"id"`
+	Mode    onelane.DedupMode `json:"mode,omitempty"`
+	Window  Duration          `json:"window,omitempty"`
+	MaxWait Duration          `json:"max_wait,omitempty"`
+}
+
+// Backoff is onelane.Backoff.
+type Backoff struct {
+	Type  onelane.BackoffType `json:"type,omitempty"`
+	Delay *Duration           `json:"delay,omitempty"`
+	Max   Duration            `json:"max,omitempty"`
+}
+
+// Spec converts the job. It refuses only what a JobSpec cannot express;
+// JobSpec.Validate and the enqueue check the rest.
+func (j NewJob) Spec(queue string) (onelane.JobSpec, error) {
+	spec := onelane.JobSpec{
+		Queue: queue, Kind: j.Kind, Payload: j.Payload, Key: j.Key, Metadata: j.Metadata,
+		Delay: time.Duration(j.Delay), RunAt: j.RunAt, Held: j.Held, Priority: j.Priority,
+		RequestID: j.RequestID, Exclusive: j.Exclusive,
+		Dedup:   onelane.Dedup{ID: j.Dedup.ID, Mode: j.Dedup.Mode, Window: time.Duration(j.Dedup.Window), MaxWait: time.Duration(j.Dedup.MaxWait)},
+		Backoff: onelane.Backoff{Type: j.Backoff.Type, Max: time.Duration(j.Backoff.Max)},
+		Timeout: time.Duration(j.Timeout), ExpiresIn: time.Duration(j.ExpiresIn),
+	}
+	// To the library zero means the default, which is not what someone who wrote these as 0 means.
+	if j.Backoff.Delay != nil {
+		spec.Backoff.Delay = cmp.Or(time.Duration(*j.Backoff.Delay), time.Microsecond)
+	}
+	if j.MaxAttempts != nil {
+		if spec.MaxAttempts = *j.MaxAttempts; spec.MaxAttempts == 0 {
+			return spec, limits.Invalid("max_attempts", "is 0, but must be at least 1")
+		}
+	}
+	return spec, nil
+}
+
+// Enqueued is what became of a NewJob: an id and an outcome, or an error.
+type Enqueued struct {
+	ID      string          `json:"id,omitempty"`
+	Outcome onelane.Outcome `json:"outcome,omitempty"`
+	Error   *Error          `json:"error,omitempty"`
+}
+
+// EnqueuedOf converts a result.
+func EnqueuedOf(result onelane.EnqueueResult) Enqueued {
+	return Enqueued{ID: result.ID, Outcome: result.Outcome, Error: ErrorOf(result.Err)}
+}
+
+// Job is a job read back. Times that do not apply are left out.
+type Job struct {
+	ID       string            `json:"id"`
+	Queue    string            `json:"queue"`
+	Kind     string            `json:"kind"`
+	Key      string            `json:"key"`
+	Payload  json.RawMessage   `json:"payload"`
+	Metadata map[string]string `json:"metadata,omitempty"`
+
+	State           onelane.State   `json:"state"`
+	Held            bool            `json:"held,omitempty"`
+	Halting         bool            `json:"halting,omitempty"`
+	CancelRequested bool            `json:"cancel_requested,omitempty"`
+	Reason          string          `json:"reason,omitempty"`
+	Attempt         int             `json:"attempt"`
+	Failures        int             `json:"failures"`
+	LostLeases      int             `json:"lost_leases"`
+	Fence           int64           `json:"fence"`
+	Worker          string          `json:"worker"`
+	Progress        json.RawMessage `json:"progress"`
+	Result          json.RawMessage `json:"result"`
+	Errors          []AttemptError  `json:"errors"`
+
+	Priority    int      `json:"priority"`
+	RequestID   string   `json:"request_id,omitempty"`
+	Exclusive   bool     `json:"exclusive"`
+	Dedup       Dedup    `json:"dedup,omitzero"`
+	MaxAttempts int      `json:"max_attempts"`
+	Backoff     Backoff  `json:"backoff"`
+	Timeout     Duration `json:"timeout"`
+	ExpiresIn   Duration `json:"expires_in,omitempty"`
+
+	CreatedAt  time.Time `json:"created_at"`
+	DueAt      time.Time `json:"due_at,omitzero"`
+	ExpiresAt  time.Time `json:"expires_at,omitzero"`
+	StartedAt  time.Time `json:"started_at,omitzero"`
+	LeaseUntil time.Time `json:"lease_until,omitzero"`
+	FinishedAt time.Time `json:"finished_at,omitzero"`
+}
+
+// AttemptError is onelane.AttemptError.
+type AttemptError struct {
+	Attempt int       `json:"attempt"`
+	At      time.Time `json:"at"`
+	Code    string    `json:"code,omitempty"`
+	Message string    `json:"message"`
+}
+
+// JobOf converts a job.
+func JobOf(j onelane.JobInfo) Job {
+	errs := make([]AttemptError, len(j.Errors))
+	for i, err := range j.Errors {
+		err.At = err.At.UTC()
+		errs[i] = AttemptError(err)
+	}
+	return Job{
+		ID: j.ID, Queue: j.Queue, Kind: j.Kind, Key: j.Key, Payload: orNull(j.Payload), Metadata: j.Metadata,
+		State: j.State, Held: j.Held, Halting: j.Halting, CancelRequested: j.CancelRequested, Reason: j.Reason,
+		Attempt: j.Attempt, Failures: j.Failures, LostLeases: j.LostLeases, Fence: j.Fence, Worker: j.Worker,
+		Progress: orNull(j.Progress), Result: orNull(j.Result), Errors: errs,
+		Priority: j.Priority, RequestID: j.RequestID, Exclusive: j.Exclusive, MaxAttempts: j.MaxAttempts,
+		Dedup:   Dedup{ID: j.Dedup.ID, Mode: j.Dedup.Mode, Window: Duration(j.Dedup.Window), MaxWait: Duration(j.Dedup.MaxWait)},
+		Backoff: Backoff{Type: j.Backoff.Type, Delay: new(Duration(j.Backoff.Delay)), Max: Duration(j.Backoff.Max)},
+		Timeout: Duration(j.Timeout), ExpiresIn: Duration(j.ExpiresIn),
+		CreatedAt: j.CreatedAt.UTC(), DueAt: j.DueAt.UTC(), ExpiresAt: j.ExpiresAt.UTC(),
+		StartedAt: j.StartedAt.UTC(), LeaseUntil: j.LeaseUntil.UTC(), FinishedAt: j.FinishedAt.UTC(),
+	}
+}
+
+func orNull(value json.RawMessage) json.RawMessage {
+	if len(value) == 0 {
+		return json.RawMessage("null")
+	}
+	return value
+}
+
+// Changed is onelane.ChangeCounts.
+type Changed struct {
+	Matched int `json:"matched"`
+	Changed int `json:"changed"`
+	Refused int `json:"refused"`
+}

@@ -1,0 +1,92 @@
+package wire
+
+import (
+	"time"
+
+	"github.com/onelane-go/onelane"
+)
+
+// Queue is a queue read back. Its settings have the names that QueuePatch gives them.
+type Queue struct {
+	Name          string                  `json:"name"`
+	Partitions    int                     `json:"partitions"`
+	Counts        map[onelane.State]int64 `json:"counts"`
+	OldestWaiting Duration                `json:"oldest_waiting"`
+	Totals        Totals                  `json:"totals"`
+	At            time.Time               `json:"at"`
+
+	Paused      bool         `json:"paused"`
+	Concurrency int          `json:"concurrency"`
+	Rate        onelane.Rate `json:"rate"`
+	Retention   Retention    `json:"retention"`
+	KeyHistory  bool         `json:"key_history"`
+	KeyPolicy   Policy       `json:"key_policy"`
+}
+
+// Totals is onelane.QueueTotals.
+type Totals struct {
+	Started       int64   `json:"started"`
+	Done          int64   `json:"done"`
+	Failed        int64   `json:"failed"`
+	WaitedSeconds float64 `json:"waited_seconds"`
+}
+
+// Retention is onelane.Retention.
+type Retention struct {
+	DoneAge     Duration `json:"done_age"`
+	DoneCount   int      `json:"done_count"`
+	FailedAge   Duration `json:"failed_age"`
+	FailedCount int      `json:"failed_count"`
+}
+
+// QueueOf converts a queue.
+func QueueOf(q onelane.QueueInfo) Queue {
+	s, r := q.Settings, q.Settings.Retention
+	return Queue{
+		Name: q.Name, Partitions: q.Partitions, Counts: q.Counts, Totals: Totals(q.Totals), At: q.At.UTC(),
+		OldestWaiting: Duration(q.OldestWaiting.Round(time.Millisecond)),
+		Paused:        s.Paused, Concurrency: s.Concurrency, Rate: s.Rate, KeyHistory: s.KeyHistory, KeyPolicy: PolicyOf(s.KeyPolicy),
+		Retention: Retention{Duration(r.DoneAge), r.DoneCount, Duration(r.FailedAge), r.FailedCount},
+	}
+}
+
+// QueuePatch changes a queue's settings: a missing field stays, and null returns it to the default.
+type QueuePatch struct {
+	Paused      onelane.Setting[bool]         `json:"paused,omitzero"`
+	Concurrency onelane.Setting[int]          `json:"concurrency,omitzero"`
+	Rate        onelane.Setting[onelane.Rate] `json:"rate,omitzero"`
+	Retention   RetentionPatch                `json:"retention,omitzero"`
+	KeyHistory  onelane.Setting[bool]         `json:"key_history,omitzero"`
+	KeyPolicy   PolicyPatch                   `json:"key_policy,omitzero"`
+}
+
+// RetentionPatch is onelane.RetentionPatch.
+type RetentionPatch struct {
+	DoneAge     onelane.Setting[Duration] `json:"done_age,omitzero"`
+	DoneCount   onelane.Setting[int]      `json:"done_count,omitzero"`
+	FailedAge   onelane.Setting[Duration] `json:"failed_age,omitzero"`
+	FailedCount onelane.Setting[int]      `json:"failed_count,omitzero"`
+}
+
+// Patch converts the patch. Client.UpdateQueue checks its values.
+func (p QueuePatch) Patch() onelane.QueuePatch {
+	r := p.Retention
+	return onelane.QueuePatch{
+		Paused: p.Paused, Concurrency: p.Concurrency, Rate: p.Rate, KeyHistory: p.KeyHistory, KeyPolicy: p.KeyPolicy.Patch(),
+		Retention: onelane.RetentionPatch{
+			DoneAge: DurationSetting[time.Duration](r.DoneAge), DoneCount: r.DoneCount,
+			FailedAge: DurationSetting[time.Duration](r.FailedAge), FailedCount: r.FailedCount,
+		},
+	}
+}
+
+// DurationSetting converts a setting between Duration and time.Duration.
+func DurationSetting[To, From ~int64](setting onelane.Setting[From]) onelane.Setting[To] {
+	if value, ok := setting.Get(); ok {
+		return onelane.Set(To(value))
+	}
+	if setting.IsReset() {
+		return onelane.Reset[To]()
+	}
+	return onelane.Setting[To]{}
+}
