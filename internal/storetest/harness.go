@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -107,10 +108,19 @@ type failer interface {
 	Fatalf(format string, args ...any)
 }
 
+var comparison = cmp.Options{
+	cmpopts.EquateEmpty(),
+	cmpopts.EquateApprox(1e-9, 1e-5),
+	cmp.Transformer("spelled", func(id store.ID) string { return fmt.Sprintf("job %d (%x)", id.Seq(), id.Salt()) }),
+}
+
 // want stops the test unless the values are equal. Nil and empty are.
 func want[T any](t failer, what string, got, wanted T) {
 	t.Helper()
-	if diff := cmp.Diff(wanted, got, cmpopts.EquateEmpty(), cmpopts.EquateApprox(1e-9, 1e-5)); diff != "" {
+	if reflect.DeepEqual(got, wanted) { // many times quicker than cmp
+		return
+	}
+	if diff := cmp.Diff(wanted, got, comparison); diff != "" {
 		t.Fatalf("%s (-want +got):\n%s", what, diff)
 	}
 }

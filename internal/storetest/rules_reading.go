@@ -161,5 +161,11 @@ var readRules = []rule{
 		h.wantClaimIn(second, "A")
 		h.complete("A")
 		want(h, "since", h.key("k").Since, at(3*second))
+		h.add(job("D").on("k"))
+		h.wantClaim("B")
+		h.backoff("B", hour)
+		h.advance(second)
+		h.act(store.Delete, "B")
+		want(h, "since, once a started job was deleted", h.key("k").Since, at(4*second))
 	}},
 }

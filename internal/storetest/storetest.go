@@ -75,6 +75,10 @@ var groups = []group{
 func Run(t *testing.T, subject Subject) {
 	calm := subject
 	calm.Disturb = nil
+	t.Run("model", func(t *testing.T) {
+		t.Parallel()
+		agreesWithModel(t, calm)
+	})
 	runGroups(t, calm, nowhereElse)
 	if subject.Disturb != nil {
 		t.Run("disturbed", func(t *testing.T) {

@@ -7,6 +7,9 @@ import (
 	"github.com/onelane-go/onelane/internal/storetest/model"
 )
 
-func TestModelKeepsTheRules(t *testing.T) {
-	runGroups(t, Subject{Open: func(*testing.T) store.Store { return model.New() }}, onModel)
-}
+var theModel = Subject{Open: func(*testing.T) store.Store { return model.New() }}
+
+func TestModelKeepsTheRules(t *testing.T) { runGroups(t, theModel, onModel) }
+
+// A game also checks ids, fences and Next, which no comparison vouches for.
+func TestModelPassesTheProperty(t *testing.T) { agreesWithModel(t, theModel) }

@@ -79,6 +79,7 @@ func (p *partition) delete(j *job) {
 	p.free(j, true)
 	if j.Halting {
 		p.lane(j.Key).endHalt()
+		p.look(p.lane(j.Key), back)
 	}
 	p.jobs = without(p.jobs, j)
 	p.leave(j, back)

@@ -127,13 +127,18 @@ func (p *partition) wait(j *job, side end) {
 	}
 }
 
-// leave takes a job out of its lane or line.
+// leave takes a job out of its lane or line, if it is in one.
 func (p *partition) leave(j *job, side end) {
 	if j.Key == "" {
 		p.line = filter(p.line, func(at place) bool { return at.job != j })
 		return
 	}
 	l := p.lane(j.Key)
+	if slices.Contains(l.started, j) {
+		l.since = p.now
+	} else if !slices.Contains(l.others, j) {
+		return
+	}
 	l.started, l.others = without(l.started, j), without(l.others, j)
 	p.look(l, side)
 }

@@ -69,12 +69,8 @@ func (p *partition) finish(j *job, state store.State, reason string, side end) {
 	case store.Failed:
 		p.stats.Totals.Failed++
 	}
-	if j.Key != "" {
-		l := p.lane(j.Key)
-		if slices.Contains(l.started, j) {
-			l.since = p.now
-		}
-		if state == store.Failed && p.policy(l).Int(store.Halt, 0) == 1 && l.haltedBy == nil {
+	if j.Key != "" && state == store.Failed {
+		if l := p.lane(j.Key); p.policy(l).Int(store.Halt, 0) == 1 && l.haltedBy == nil {
 			l.haltedBy, j.Halting = j, true
 		}
 	}
