@@ -38,6 +38,9 @@ func (p *partition) pushBacklog(l *lane, e entry) {
 	if b.size == len(b.first) && b.size < chunkSize {
 		b.first = append(b.first, e)
 	} else if b.last = append(b.last, e); len(b.last) == chunkSize {
+		if b.size < len(b.first)+chunkSize { // its first chunk: any other was left by a lane that is gone
+			p.exec("DELETE FROM backlogs WHERE part = ? AND key = ?", p.id, l.key)
+		}
 		p.saveChunk(l, e.turn, b.last)
 		b.last = nil
 	}

@@ -2,85 +2,10 @@ package sqlitestore
 
 import (
 	"fmt"
-	"path/filepath"
-	"strconv"
 	"testing"
-	"time"
 
 	"github.com/onelane-go/onelane/internal/store"
 )
-
-var testQueue = store.Partition{Queue: "test"}
-
-// client makes calls as one sender, and fails the test on an error.
-type client struct {
-	testing.TB
-	db   *database
-	call store.Call
-}
-
-func tempPath(tb testing.TB) string { return filepath.Join(tb.TempDir(), "onelane.db") }
-
-func openClient(tb testing.TB, path string) *client {
-	tb.Helper()
-	db, err := open(tb.Context(), path)
-	if err != nil {
-		tb.Fatal(err)
-	}
-	c := &client{TB: tb, db: db, call: store.Call{Sender: fmt.Sprint(db.notifier.origin)}}
-	tb.Cleanup(func() { c.ok(db.Close()) })
-	return c
-}
-
-func (c *client) ok(err error) {
-	if err != nil {
-		c.Helper()
-		c.Fatal(err)
-	}
-}
-
-func (c *client) next() store.Call {
-	c.call.Seq++
-	return c.call
-}
-
-func (c *client) enqueue(jobs ...store.NewJob) []store.Answer {
-	answers, err := c.db.Enqueue(c.Context(), c.next(), testQueue, jobs, time.Hour)
-	c.ok(err)
-	return answers
-}
-
-// exchange completes jobs and claims up to limit more.
-func (c *client) exchange(done []store.Claimed, limit int) []store.Claimed {
-	outcomes := make([]store.Outcome, len(done))
-	for i, j := range done {
-		outcomes[i] = store.Outcome{ID: j.ID, Fence: j.Fence, Verdict: store.Complete}
-	}
-	answer, err := c.db.Exchange(c.Context(), c.next(), testQueue, outcomes, store.Want{Max: limit, Lease: time.Hour, Worker: "host:1"})
-	c.ok(err)
-	return answer.Claimed
-}
-
-func (c *client) stats() store.Stats {
-	stats, err := c.db.Stats(c.Context(), testQueue)
-	c.ok(err)
-	return stats
-}
-
-// fill enqueues count jobs of 100 bytes, dealt out over keys if there are any.
-func (c *client) fill(count, keys, batch int) {
-	body := make([]byte, 100)
-	for sent := 0; sent < count; {
-		jobs := make([]store.NewJob, min(batch, count-sent))
-		for i := range jobs {
-			if jobs[i].Body = body; keys > 0 {
-				jobs[i].Key = "key-" + strconv.Itoa(sent%keys)
-			}
-			sent++
-		}
-		c.enqueue(jobs...)
-	}
-}
 
 // BenchmarkWholeJob enqueues, claims and finishes jobs, with default retention.
 // A batch of 1 is near to one commit per operation.
@@ -91,11 +16,7 @@ func BenchmarkWholeJob(b *testing.B) {
 				c := openClient(b, tempPath(b))
 				b.ResetTimer()
 				c.fill(b.N, keys, batch)
-				for claimed := c.exchange(nil, batch); len(claimed) > 0; {
-					claimed = c.exchange(claimed, batch)
-				}
-				b.StopTimer()
-				if done := c.stats().Totals.Done; done != int64(b.N) {
+				if done := c.drain(batch); done != b.N {
 					b.Fatalf("finished %d jobs of %d", done, b.N)
 				}
 				b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "jobs/s")
@@ -135,6 +56,36 @@ func BenchmarkPlainTable(b *testing.B) {
 				b.Fatal(err)
 			}
 			b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "jobs/s")
+		})
+	}
+}
+
+// BenchmarkBacklog shows that a call costs about the same behind ten times as many waiting jobs and keys.
+func BenchmarkBacklog(b *testing.B) {
+	for _, waiting := range []int{100_000, 1_000_000} {
+		b.Run(fmt.Sprintf("waiting=%d", waiting), func(b *testing.B) {
+			c, ctx := openClient(b, tempPath(b)), b.Context()
+			c.fill(waiting, waiting/10, store.MaxBatch)
+			run := func(name string, call func() (any, error)) {
+				b.Run(name, func(b *testing.B) {
+					for b.Loop() {
+						if _, err := call(); err != nil {
+							b.Fatal(err)
+						}
+					}
+				})
+			}
+			run("stats", func() (any, error) { return c.db.Stats(ctx, testQueue) })
+			run("list", func() (any, error) { return c.db.List(ctx, testQueue, store.Query{State: store.Waiting, Limit: 100}) })
+			run("keys", func() (any, error) {
+				keys, _, err := c.db.Keys(ctx, testQueue, "", 100)
+				return keys, err
+			})
+			run("sweep", func() (any, error) { return c.db.Sweep(ctx, testQueue) })
+			run("cycle of 100", func() (any, error) {
+				c.fill(100, 100, 100)
+				return c.exchange(c.exchange(nil, 100), 0), nil
+			})
 		})
 	}
 }

@@ -1,6 +1,10 @@
 package sqlitestore
 
-import "github.com/onelane-go/onelane/internal/store"
+import (
+	"fmt"
+
+	"github.com/onelane-go/onelane/internal/store"
+)
 
 // timers are the earliest times at which each kind of catching up is needed, or never.
 type timers struct{ lapse, expiry, join, retry, pace int64 }
@@ -30,7 +34,7 @@ func (p *partition) noteTimer(at int64) {
 func (p *partition) catchUp() {
 	p.timers = p.readTimers()
 	if p.timers.lapse <= p.now {
-		for _, j := range p.overdue("WHERE part = ? AND at <= ? AND shelf = ? ORDER BY +seq DESC LIMIT 501", int(store.Running)) {
+		for _, j := range p.overdue(newestLapsed, int(store.Running)) {
 			p.lapse(j)
 		}
 	}
@@ -56,6 +60,10 @@ func (p *partition) catchUp() {
 }
 
 const dueOnShelf = "WHERE part = ? AND at <= ? AND shelf = ? ORDER BY at, seq"
+
+// newestLapsed sorts index entries, not rows, and only as many as workers held.
+var newestLapsed = fmt.Sprintf(`WHERE seq IN (
+	SELECT seq FROM jobs WHERE part = ? AND at <= ? AND shelf = ? ORDER BY +seq DESC LIMIT %d) ORDER BY seq DESC`, batchSize+1)
 
 // overdue returns a batch of jobs, by a condition that takes the partition, the time and then args.
 func (p *partition) overdue(condition string, args ...any) []*job {

@@ -22,10 +22,18 @@ type codec struct {
 	reading bool
 }
 
-func pack(fields func(*codec)) []byte {
-	c := codec{data: append(make([]byte, 0, 256), store.Format)}
-	fields(&c)
-	return c.data
+func pack(fields func(*codec)) []byte { return new(codec).pack(fields) }
+
+// pack writes a record after the codec's earlier ones, so that a batch shares a few allocations.
+func (c *codec) pack(fields func(*codec)) []byte {
+	const usualSize = 256
+	if cap(c.data)-len(c.data) < usualSize {
+		c.data = make([]byte, 0, min(max(2*cap(c.data), usualSize), 64*usualSize))
+	}
+	start := len(c.data)
+	c.data = append(c.data, store.Format)
+	fields(c)
+	return slices.Clip(c.data[start:])
 }
 
 func unpack(record []byte, fields func(*codec)) {

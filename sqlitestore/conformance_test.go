@@ -1,6 +1,10 @@
 package sqlitestore
 
 import (
+	"context"
+	"regexp"
+	"strings"
+	"sync"
 	"testing"
 
 	"github.com/onelane-go/onelane/internal/store"
@@ -9,8 +13,14 @@ import (
 
 func TestConformance(t *testing.T) {
 	t.Parallel()
+	var queries sync.Map
+	t.Cleanup(func() { wantIndexedQueries(t, &queries) })
 	storetest.Run(t, storetest.Subject{
-		Open: func(t *testing.T) store.Store { return openClient(t, tempPath(t)).db },
+		Open: func(t *testing.T) store.Store {
+			db := openClient(t, tempPath(t)).db
+			t.Cleanup(func() { collectQueries(db, &queries) })
+			return db
+		},
 		LoseJob: func(t *testing.T, s store.Store, _ store.Partition, id store.ID) {
 			byHand(t, s, func(tx *tx) { tx.exec("DELETE FROM jobs WHERE seq = ?", id.Seq()) })
 		},
@@ -56,4 +66,47 @@ func byHand(tb testing.TB, s store.Store, change func(*tx)) {
 
 func tables(t *tx) []string {
 	return t.texts(batchSize, "SELECT name FROM sqlite_schema WHERE type = 'table'")
+}
+
+// collectQueries notes every statement that a store has run.
+func collectQueries(db *database, queries *sync.Map) {
+	collect := func(t *tx) bool {
+		for query := range t.conn.statements {
+			queries.Store(query, true)
+		}
+		return true
+	}
+	// These fail only for a store that its test has closed.
+	_, _ = write(context.Background(), db, collect)
+	for range maxReaders {
+		_, _ = read(context.Background(), db, collect)
+	}
+}
+
+// wantIndexedQueries checks that no statement reads a whole table or sorts what it reads.
+func wantIndexedQueries(t *testing.T, queries *sync.Map) {
+	c, err := openFile(context.Background(), tempPath(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer c.close()
+	isQuery := regexp.MustCompile(`^\s*(SELECT|UPDATE|DELETE)`)
+	isUnbounded := regexp.MustCompile(`^SCAN [a-z_]+( |$)|TEMP B-TREE|AUTOMATIC`)
+	isSmall := regexp.MustCompile(`FROM (hints|sqlite_schema) |` + regexp.QuoteMeta(newestLapsed))
+	for key := range queries.Range {
+		query := key.(string)
+		if !isQuery.MatchString(query) || isSmall.MatchString(query) {
+			continue
+		}
+		err := c.transact("BEGIN", func(tx *tx) {
+			for step := range tx.each("EXPLAIN QUERY PLAN "+query, make([]any, strings.Count(query, "?"))...) {
+				if isUnbounded.MatchString(step.text(3)) {
+					t.Errorf("%s: %s", query, step.text(3))
+				}
+			}
+		})
+		if err != nil {
+			t.Errorf("%s: %v", query, err)
+		}
+	}
 }

@@ -180,13 +180,13 @@ func createTables(t *tx) {
 }
 
 func (db *database) CheckSettings(ctx context.Context) ([]store.Finding, error) {
-	if _, err := read(ctx, db, isBlank); err != nil {
+	if err := db.usable(ctx); err != nil {
 		return nil, err
 	}
 	var findings []store.Finding
 	if _, err := os.Stat(db.path); err != nil {
 		findings = append(findings, store.Finding{
-			Problem: "The file has been moved or deleted while open, so other processes do not see what is written to it.",
+			Problem: "The file has been moved or deleted while open, so what is written to it will be lost.",
 		})
 	}
 	if onNetwork(filepath.Dir(db.path)) {

@@ -239,7 +239,7 @@ func (p *partition) flushJobs() {
 	for _, j := range p.changedJobs {
 		p.saveAttachments(j)
 		if j.shelf != 0 {
-			saved = append(saved, j.seq(), p.id, int64(j.shelf), j.at(), j.indexKey(), orNull(j.expires), pack(j.fields))
+			saved = append(saved, j.seq(), p.id, int64(j.shelf), j.at(), j.indexKey(), orNull(j.expires), p.packer.pack(j.fields))
 		} else if j.stored {
 			deleted = append(deleted, j.seq())
 		}

@@ -94,7 +94,7 @@ func (p *partition) flushLanes() {
 			lastID++
 			l.id = lastID
 		}
-		saved = append(saved, l.id, p.id, l.key, pack(l.fields))
+		saved = append(saved, l.id, p.id, l.key, p.packer.pack(l.fields))
 		if len(p.kept) >= maxKeptLanes {
 			clear(p.kept)
 		}

@@ -23,6 +23,7 @@ type partition struct {
 	changedJobs  []*job
 	changedLanes []*lane
 	line         line
+	packer       codec
 
 	timers    timers // as the call found them
 	behind    bool   // catching up stopped at a bound

@@ -64,23 +64,16 @@ func (p *partition) trim(state store.State) bool {
 
 // patrol mends the lanes that follow a key, and returns the key to go on from.
 func (p *partition) patrol(after string) string {
-	lanes := p.lanesAfter(after, patrolSize)
-	var seqs []int64
-	for _, l := range lanes {
-		if e, ok := l.head(); ok {
-			seqs = append(seqs, e.seq)
-		}
-	}
-	p.loadJobs(seqs...)
-	for _, l := range lanes {
+	p.mendCount(store.Running, 20*batchSize) // the one count that can block a queue
+	slots := 0
+	for i, l := range p.lanesAfter(after, patrolSize) {
 		p.mendLane(l)
 		p.mendPlace(l)
+		if slots += len(l.started); slots >= batchSize || i == patrolSize-1 {
+			return l.key
+		}
 	}
-	p.mendCount(store.Running, 20*batchSize) // it alone can block a queue
-	if len(lanes) < patrolSize {
-		return ""
-	}
-	return lanes[len(lanes)-1].key
+	return ""
 }
 
 func (db *database) RaiseFence(ctx context.Context, ref store.Partition, floor int64) error {

@@ -1,0 +1,62 @@
+package sqlitestore
+
+import (
+	"testing"
+
+	"github.com/onelane-go/onelane/internal/store"
+	"github.com/onelane-go/onelane/internal/testenv"
+)
+
+// watch returns a topic's hints, once the first has arrived.
+func (c *client) watch(topic store.Topic) <-chan struct{} {
+	hints, stop := c.db.Watch(topic)
+	c.Cleanup(stop)
+	testenv.Receive(c, "the first hint", hints)
+	return hints
+}
+
+func TestHintsFromElsewhereReachOnlyTheirTopic(t *testing.T) {
+	t.Parallel()
+	watcher := openClient(t, tempPath(t))
+	producer := openClient(t, watcher.db.path)
+	ready, other := watcher.watch(testQueue.ReadyTopic()), watcher.watch(store.Partition{Queue: "other"}.ReadyTopic())
+	for range 2 * hintRing {
+		producer.fill(1, 0, 1)
+		testenv.Receive(t, "the hint", ready)
+	}
+	if len(other) > 0 {
+		t.Error("another queue's watcher was woken")
+	}
+}
+
+func TestAWatcherThatFallsBehindIsWoken(t *testing.T) {
+	t.Parallel()
+	watcher := openClient(t, tempPath(t))
+	producer := openClient(t, watcher.db.path)
+	hints := watcher.watch("overwritten")
+	var held []*conn
+	for range maxReaders {
+		held = append(held, <-watcher.db.readers.idle)
+	}
+	producer.ok(producer.db.writer.do(t.Context(), func(t *tx) { t.hint("overwritten") }))
+	producer.fill(hintRing, 0, 1)
+	for _, c := range held {
+		watcher.db.readers.idle <- c
+	}
+	testenv.Receive(t, "a hint after the gap", hints)
+}
+
+func TestPollingStopsWithTheLastWatchAndResumes(t *testing.T) {
+	t.Parallel()
+	c := openClient(t, tempPath(t))
+	for range 2 {
+		hints, stop := c.db.Watch("topic")
+		testenv.Receive(t, "the first hint", hints)
+		stop()
+		testenv.Eventually(t, "polling to stop", func() bool {
+			c.db.notifier.mu.Lock()
+			defer c.db.notifier.mu.Unlock()
+			return !c.db.notifier.following
+		})
+	}
+}
