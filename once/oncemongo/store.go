@@ -35,6 +35,7 @@ type Store struct {
 // primary and waits for a majority, so a failover loses no answered effect.
 func New(db *mongo.Database) *Store {
 	db = db.Client().Database(db.Name(), options.Database().
+		SetBSONOptions(&options.BSONOptions{}). // the stored format is not the client's to change
 		SetReadPreference(readpref.Primary()).
 		SetReadConcern(readconcern.Majority()).
 		SetWriteConcern(writeconcern.Majority()))

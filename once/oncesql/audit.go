@@ -20,7 +20,7 @@ func (s *Store) Audit(ctx context.Context, config once.AuditConfig) (once.Report
 	return core.Audit(ctx, config, func(config once.AuditConfig, tally *core.Tally) error {
 		query, args := s.auditQuery(config)
 		rows, err := retry(ctx, s, func() (*sql.Rows, error) {
-			return s.db.QueryContext(ctx, query, args...) //nolint:rowserrcheck // checked below
+			return s.db.QueryContext(ctx, query, args...)
 		})
 		if err != nil {
 			return err

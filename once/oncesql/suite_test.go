@@ -50,10 +50,14 @@ func TestMariaDB(t *testing.T) {
 
 func TestSQLite(t *testing.T) {
 	t.Parallel()
-	runAll(t, func(t *testing.T) string {
-		// No busy timeout: the store must wait its turn by itself.
-		return "sqlite " + filepath.Join(t.TempDir(), "test.db") + "?_pragma=journal_mode(wal)&_pragma=synchronous(off)"
-	})
+	for _, journal := range []string{"wal", "delete"} {
+		t.Run(journal, func(t *testing.T) {
+			runAll(t, func(t *testing.T) string {
+				// No busy timeout: the store must wait its turn by itself.
+				return "sqlite " + filepath.Join(t.TempDir(), "test.db") + "?_pragma=journal_mode(" + journal + ")&_pragma=synchronous(off)"
+			})
+		})
+	}
 }
 
 func runAll(t *testing.T, newDatabase func(*testing.T) string) {
