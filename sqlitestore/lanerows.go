@@ -6,7 +6,7 @@ var (
 	dropLanes = newBulk("DELETE FROM lanes WHERE id IN ({?})")
 )
 
-// maxKeptLanes bounds the memory of keptLanes to a few megabytes.
+// maxKeptLanes bounds the memory of keptLanes to about ten megabytes.
 const maxKeptLanes = 8192
 
 // keptLanes are the lanes that the writer wrote last, which spares most calls

@@ -148,7 +148,8 @@ func TestAWriterThatIsNeverIdleStarvesNoOther(t *testing.T) {
 	other := openClient(t, hog.db.path)
 	for range 8 {
 		go func() {
-			for hog.db.writer.do(t.Context(), func(*tx) { time.Sleep(5 * time.Millisecond) }) == nil {
+			for t.Context().Err() == nil {
+				_ = hog.db.writer.do(t.Context(), func(*tx) { time.Sleep(5 * time.Millisecond) }) // only its hold on the lock matters
 			}
 		}()
 	}
