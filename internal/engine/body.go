@@ -30,7 +30,7 @@ const (
 	hasFixedBackoff
 )
 
-var errDamagedBody = errors.New("its record is damaged")
+var errDamaged = errors.New("its record is damaged")
 
 // Body is the part of a job that a store never reads. It is encoded as
 //
@@ -91,7 +91,7 @@ func (b *Body) Decode(data []byte) error {
 		return fmt.Errorf("%w: its record has version %d, and this release reads up to %d", store.ErrNewerFormat, data[0], bodyVersion)
 	}
 	if len(data) < 2 || data[0] != bodyVersion {
-		return errDamagedBody
+		return errDamaged
 	}
 	flags, r := data[1], bodyReader{rest: data[2:]}
 	b.Kind = r.text()
@@ -107,7 +107,7 @@ func (b *Body) Decode(data []byte) error {
 		b.Metadata = r.metadata()
 	}
 	if r.damaged {
-		return errDamagedBody
+		return errDamaged
 	}
 	b.BackoffFixed, b.Payload = flags&hasFixedBackoff != 0, r.rest[:len(r.rest):len(r.rest)]
 	b.fillDefaults()

@@ -55,18 +55,29 @@ func (w *worker) queuesAreEmpty() bool {
 	return true
 }
 
-// nothingCanStart reports whether every source has been asked, and had nothing.
-func (w *worker) nothingCanStart() bool {
-	partitions := 0
-	for _, name := range w.Queues {
-		queue, err := w.engine.Register(w.claiming, name)
-		if err != nil {
-			return false
+// nothingCanStart returns a test of whether every source has been asked since
+// the last job ended, and had nothing. A hint could still be on its way.
+func (w *worker) nothingCanStart() func() bool {
+	askedAfter := 0 // this many claims
+	return func() (idle bool) {
+		partitions := 0
+		for _, name := range w.Queues {
+			queue, err := w.engine.Register(w.claiming, name)
+			if err != nil {
+				return false
+			}
+			partitions += queue.Partitions
 		}
-		partitions += queue.Partitions
+		w.wake(func() {
+			if w.free < w.Concurrency || len(w.sources) < partitions {
+				return
+			}
+			for _, s := range w.sources {
+				s.hinted = s.hinted || askedAfter != w.claims
+			}
+			askedAfter = w.claims
+			idle = !slices.ContainsFunc(w.sources, func(s *source) bool { return s.hinted || s.failing })
+		})
+		return idle
 	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return len(w.sources) == partitions &&
-		!slices.ContainsFunc(w.sources, func(s *source) bool { return s.hinted || s.failing || s.held > 0 })
 }

@@ -95,7 +95,7 @@ func (e *Engine) cannotRun(claim *Claim, why error) store.Outcome {
 	if !claim.UnhandledSince.IsZero() {
 		waited = claim.StartedAt.Sub(claim.UnhandledSince)
 	}
-	if waited >= unhandledLimit || errors.Is(why, errDamagedBody) {
+	if waited >= unhandledLimit || errors.Is(why, errDamaged) {
 		return Failure{Message: why.Error(), Code: "unhandled", Permanent: true}.outcome(&claim.Body, claim.Failures)
 	}
 	if e.mayLog("unhandled " + claim.Body.Kind) {

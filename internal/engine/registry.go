@@ -133,7 +133,7 @@ func (e *Engine) Queues(ctx context.Context) ([]Queue, error) {
 func readQueue(name string, value []byte) (Queue, error) {
 	queue := Queue{Name: name}
 	if json.Unmarshal(value, &queue) != nil || queue.Partitions < 1 || queue.Partitions > store.MaxPartitions {
-		return Queue{}, fmt.Errorf("queue %s: %w", name, errDamagedBody)
+		return Queue{}, fmt.Errorf("queue %s: %w", name, errDamaged)
 	}
 	return queue, nil
 }

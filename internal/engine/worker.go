@@ -90,7 +90,7 @@ func (w *worker) awaitStop(ctx context.Context) error {
 	unbind := context.AfterFunc(w.engine.life, func() { w.stop(store.ErrClosed) })
 	defer unbind()
 	if ctx.Value(untilIdleKey{}) != nil {
-		w.stopOnce(w.nothingCanStart)
+		w.stopOnce(w.nothingCanStart())
 	} else if w.Drain {
 		w.stopOnce(w.queuesAreEmpty)
 	}
