@@ -121,7 +121,7 @@ type Config struct {
 	// Codec converts values. The default is the extension's own.
 	Codec Codec
 
-	// Timeout bounds each attempt to connect, and each exchange. The default is 1 s.
+	// Timeout bounds each attempt to connect, and how long a server may stay silent. The default is 1 s.
 	Timeout time.Duration
 	// DialTries is how often to try a server that refuses or drops connections. The default is 5.
 	DialTries int

@@ -93,6 +93,13 @@ func (a *assigner) assign(dst reflect.Value, v Value) error {
 	case *Array:
 		return a.container(dst, v, v)
 	case *Object:
+		keyBytes := 0 // an object can appear many times, and its keys are read each time
+		for key := range v.Props.All() {
+			keyBytes += len(key)
+		}
+		if err := a.spend(keyBytes); err != nil {
+			return err
+		}
 		return a.container(dst, v.plainProps(), v)
 	}
 	return a.scalar(dst, v)

@@ -30,23 +30,27 @@ func timeOf(v Value) (time.Time, bool) {
 		t, err := time.Parse(time.RFC3339, string(v))
 		return t, err == nil
 	case *Object:
-		date, _ := v.Get("date")
-		zone, _ := v.Get("timezone")
-		return parseDateTime(date, zone)
+		return parseDateTime(v)
 	}
 	return time.Time{}, false
 }
 
-func parseDateTime(dateValue, zoneValue Value) (time.Time, bool) {
-	date, _ := dateValue.(String)
-	zone, _ := zoneValue.(String)
-	if t, err := time.Parse(dateLayout+"Z07:00", string(date+zone)); err == nil {
+func parseDateTime(o *Object) (time.Time, bool) {
+	text := func(name string) string {
+		v, _ := o.Get(name)
+		s, _ := v.(String)
+		return string(s)
+	}
+	date, zone := text("date"), text("timezone")
+	if t, err := time.Parse(dateLayout+"Z07:00", date+zone); err == nil {
 		return t, true
 	}
-	location, err := time.LoadLocation(string(zone))
-	if err != nil || zone == "" {
+	// An abbreviation such as CET is a fixed offset to PHP, and a zone with summer time to Go.
+	kind, _ := o.Get("timezone_type")
+	location, err := time.LoadLocation(zone)
+	if err != nil || kind != zoneIsDatabase && zone != "GMT" && zone != "UTC" {
 		return time.Time{}, false
 	}
-	t, err := time.ParseInLocation(dateLayout, string(date), location)
+	t, err := time.ParseInLocation(dateLayout, date, location)
 	return t, err == nil
 }

@@ -122,8 +122,10 @@ func splitProperty(key string) (owner, name string) {
 func shortestFloat(f float64) string { return floattext.Format(f, 0, 17, "E") }
 
 func (f Float) text() string {
-	if read, ok := floattext.Parse(f.spelling); ok && math.Float64bits(read) == math.Float64bits(f.Value) {
-		return f.spelling
+	if f.spelling != "" {
+		if read, _ := floattext.Parse(f.spelling); math.Float64bits(read) == math.Float64bits(f.Value) {
+			return f.spelling
+		}
 	}
 	return shortestFloat(f.Value)
 }
@@ -149,7 +151,8 @@ func identity(v Value) Value {
 }
 
 func validName(name string) bool {
-	return name != "" && name[0] != '\\' && !strings.ContainsFunc(name, func(r rune) bool {
+	const longest = 1024
+	return name != "" && len(name) <= longest && name[0] != '\\' && !strings.ContainsFunc(name, func(r rune) bool {
 		return r < 0x80 && r != '_' && r != '\\' && (r < '0' || r > '9') && (r|0x20 < 'a' || r|0x20 > 'z')
 	})
 }

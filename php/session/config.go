@@ -28,7 +28,7 @@ type Config struct {
 	// can be all that [ReadINI] returns. The rest have PHP's defaults.
 	INI map[string]string
 
-	// Timeout bounds each exchange with a server. The default is 1 s.
+	// Timeout bounds how long a server may stay silent. The default is 1 s.
 	Timeout time.Duration
 	// LockWait bounds the wait for a session's lock. The default is 30 s.
 	LockWait time.Duration

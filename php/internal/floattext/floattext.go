@@ -43,7 +43,7 @@ func Parse(text string) (float64, bool) {
 	case "-INF":
 		return math.Inf(-1), true
 	}
-	if strings.Trim(text, "0123456789+-.eE") != "" || strings.ContainsAny(text, "xX_") {
+	if strings.Trim(text, "0123456789+-.eE") != "" { // Go would also take inf and 0x1p2
 		return 0, false
 	}
 	f, err := strconv.ParseFloat(text, 64)

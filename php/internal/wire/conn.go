@@ -11,7 +11,7 @@ import (
 // conn is one connection, made when needed. One goroutine has it at a time.
 type conn struct {
 	node   *Node
-	socket net.Conn // nil when not connected
+	socket *timedConn // nil when not connected
 	reader *bufio.Reader
 	out    []byte
 }
@@ -71,7 +71,8 @@ func (c *conn) connect(ctx context.Context, batch []*call) error {
 	}
 	socket, err := c.node.dial(ctx)
 	if err == nil {
-		c.socket, c.reader = socket, bufio.NewReaderSize(socket, maxLine)
+		c.socket = &timedConn{Conn: socket, timeout: c.node.options.Timeout}
+		c.reader = bufio.NewReaderSize(c.socket, maxLine)
 	}
 	return err
 }
@@ -84,7 +85,7 @@ func (c *conn) stale(batch []*call) bool {
 	}
 	for _, call := range batch {
 		if !call.Repeatable() {
-			return peerHungUp(c.socket)
+			return peerHungUp(c.socket.Conn)
 		}
 	}
 	return false
@@ -107,9 +108,6 @@ func (n *Node) dial(ctx context.Context) (net.Conn, error) {
 // exchange writes the batch and reads its replies. It returns the calls that got none.
 func (c *conn) exchange(ctx context.Context, batch []*call) ([]*call, error) {
 	socket := c.socket
-	if err := socket.SetDeadline(time.Now().Add(c.node.options.Timeout)); err != nil {
-		return batch, err
-	}
 	if ctx.Done() != nil {
 		stop := context.AfterFunc(ctx, func() { socket.Close() })
 		defer func() {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/url"
 	"strconv"
 	"strings"
@@ -34,7 +33,8 @@ func (n *Node) Keys(ctx context.Context, yield func(KeyInfo) bool) error {
 	if err == nil {
 		defer socket.Close()
 		defer context.AfterFunc(ctx, func() { socket.Close() })()
-		err = n.listKeys(ctx, patientConn{socket, n.options.Timeout}, yield)
+		// The crawler naps between items, so it needs longer than a command does.
+		err = n.listKeys(ctx, &timedConn{Conn: socket, timeout: max(n.options.Timeout, 10*time.Second)}, yield)
 	}
 	switch {
 	case err == nil, errors.Is(err, ErrRefused):
@@ -107,18 +107,4 @@ func parseKeyInfo(line string) (info KeyInfo, err error) {
 		return KeyInfo{}, fmt.Errorf("%w: malformed line in the list of keys", errProtocol)
 	}
 	return info, nil
-}
-
-// patientConn bounds each read, not the whole of a long listing.
-type patientConn struct {
-	net.Conn
-	timeout time.Duration
-}
-
-func (c patientConn) Read(p []byte) (int, error) {
-	// The crawler naps between items, so it needs longer than a command does.
-	if err := c.SetReadDeadline(time.Now().Add(max(c.timeout, 10*time.Second))); err != nil {
-		return 0, err
-	}
-	return c.Conn.Read(p)
 }
