@@ -24,8 +24,9 @@ import (
 // These run each on an empty database, without Migrate.
 var (
 	transactionTests = map[string]func(*testing.T, *orders){
-		"FailedEffectLeavesNothing": failedEffectLeavesNothing,
-		"AuditAddsUpEveryKind":      auditAddsUpEveryKind,
+		"FailedEffectLeavesNothing":   failedEffectLeavesNothing,
+		"AuditAddsUpEveryKind":        auditAddsUpEveryKind,
+		"ExpiredTransactionIsRetried": expiredTransactionIsRetried,
 	}
 	incrementTests = map[string]func(*testing.T, *orders){
 		"ConcurrentMigrations":   concurrentMigrations,
@@ -99,6 +100,19 @@ func failedEffectLeavesNothing(t *testing.T, o *orders) {
 	oncetest.Equal(t, "the effect's own duplicate key is returned", mongo.IsDuplicateKeyError(err), true)
 	o.wantQty(t, 0)
 	oncetest.Must(t, attempt(func(context.Context) (any, error) { return nil, nil }))
+	o.wantQty(t, 1)
+}
+
+func expiredTransactionIsRetried(t *testing.T, o *orders) {
+	o.insert(t, bson.M{"_id": "7", "qty": 0})
+	stall := bson.M{"$where": "sleep(60000) || true"} // until the server ends the transaction
+	_, err := Do(t.Context(), o.Store, scan(1, nil), func(ctx context.Context) (any, error) {
+		filter := stall
+		stall = bson.M{}
+		_, err := o.collection.UpdateOne(ctx, filter, bson.M{"$inc": bson.M{"qty": 1}})
+		return nil, err
+	})
+	oncetest.Must(t, err)
 	o.wantQty(t, 1)
 }
 

@@ -30,15 +30,20 @@ func (s *Store) Prune(ctx context.Context, olderThan time.Duration) (int, error)
 		if standalone, err := s.isStandalone(ctx); standalone || err != nil {
 			return 0, err // it holds only adjustments
 		}
-		return transact(ctx, s, func(ctx context.Context) (int, error) {
-			removed, err := removeBatch(ctx, s.receipts, old)
-			if err != nil {
-				return 0, err
-			}
-			return len(removed), s.keepSums(ctx, removed)
-		})
+		return core.Retry(ctx, func() (int, error) { return s.foldBatch(ctx, old) })
 	})
 	return increments + receipts, err
+}
+
+// foldBatch replaces old receipts by their sums.
+func (s *Store) foldBatch(ctx context.Context, old bson.M) (int, error) {
+	return transact(ctx, s, func(ctx context.Context) (int, error) {
+		removed, err := removeBatch(ctx, s.receipts, old)
+		if err != nil {
+			return 0, err
+		}
+		return len(removed), s.keepSums(ctx, removed)
+	})
 }
 
 func removeBatch(ctx context.Context, collection *mongo.Collection, old bson.M) ([]receipt, error) {

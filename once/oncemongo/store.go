@@ -81,6 +81,11 @@ func transact[T any](ctx context.Context, s *Store, work func(context.Context) (
 		value, err = work(ctx)
 		return nil, err
 	}, settings)
+	// A stall can outlast the server's limit, and the driver does not retry that.
+	const transactionTooOld = 290
+	if hasCode(err, transactionTooOld) {
+		err = fmt.Errorf("%w: %w", core.ErrConflict, err)
+	}
 	return value, err
 }
 
