@@ -137,6 +137,12 @@ func (j *Job[T]) LeaseDeadline() time.Time {
 	return j.attempt.Expiry()
 }
 
+func newJob[T any](attempt *engine.Attempt) *Job[T] {
+	job := &Job[T]{attempt: attempt}
+	job.setClaim(&attempt.Claim)
+	return job
+}
+
 func claimedInfo(claim *engine.Claim) (info JobInfo) {
 	info.setClaim(claim)
 	return info

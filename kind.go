@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/onelane-go/onelane/internal/engine"
 	"github.com/onelane-go/onelane/internal/limits"
 )
 
@@ -71,14 +72,22 @@ func (k Kind[T]) fill(job *JobSpec, encoder *encoder, payload *T, options []Opti
 // does not decode into T fails its job at once. See [Worker.Handle].
 func (k Kind[T]) Handle(w *Worker, handler func(ctx context.Context, job *Job[T]) error) {
 	if handler == nil {
-		panic("onelane: nil handler for kind " + k.Name)
+		panic(nilHandler)
 	}
-	w.Handle(k.Name, func(ctx context.Context, raw *RawJob) error {
-		job := &Job[T]{JobInfo: raw.JobInfo, attempt: raw.attempt}
-		if err := json.Unmarshal(raw.Payload, &job.Payload); err != nil {
+	decodeAndHandle := func(ctx context.Context, job *Job[T], payload []byte) error {
+		if err := json.Unmarshal(payload, &job.Payload); err != nil {
 			return Permanent(Coded(fmt.Errorf("decode payload: %w", err), "bad_payload"))
 		}
 		return handler(ctx, job)
+	}
+	if len(w.client.handleMiddleware) == 0 { // then nobody needs the raw job
+		w.register(validKind(k.Name), func(attempt *engine.Attempt) error {
+			return decodeAndHandle(attempt, newJob[T](attempt), attempt.Body.Payload)
+		})
+		return
+	}
+	w.Handle(k.Name, func(ctx context.Context, raw *RawJob) error {
+		return decodeAndHandle(ctx, &Job[T]{JobInfo: raw.JobInfo, attempt: raw.attempt}, raw.Payload)
 	})
 }
 

@@ -3,6 +3,7 @@ package onelane
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -48,11 +49,15 @@ type Worker struct {
 
 	mu       sync.Mutex
 	running  bool
-	handlers map[string]Handler // the fallback is under anyKind
+	handlers map[string]runner // the fallback is under anyKind
 }
+
+// runner builds the job that a handler takes, and calls it.
+type runner func(*engine.Attempt) error
 
 const (
 	anyKind        = ""
+	nilHandler     = "onelane: nil handler"
 	maxConcurrency = 100_000
 )
 
@@ -62,7 +67,7 @@ func (c *Client) NewWorker(config WorkerConfig) (*Worker, error) {
 	if len(queues) == 0 {
 		queues = []string{DefaultQueue}
 	}
-	w := &Worker{client: c, handlers: map[string]Handler{}, config: engine.WorkerConfig{
+	w := &Worker{client: c, handlers: map[string]runner{}, config: engine.WorkerConfig{
 		Queues:      queues,
 		Concurrency: cmp.Or(config.Concurrency, 10),
 		Lease:       cmp.Or(config.Lease, engine.DefaultLease),
@@ -84,29 +89,43 @@ func (c *Client) NewWorker(config WorkerConfig) (*Worker, error) {
 // typed form. It panics if the name is invalid or has a handler already, or if
 // the worker is running.
 func (w *Worker) Handle(kind string, handler Handler) {
-	if err := limits.Name("kind", kind); err != nil {
-		panic("onelane: " + err.Error())
-	}
-	w.register(kind, handler)
+	w.register(validKind(kind), w.runnerFor(handler))
 }
 
 // HandleAny makes the worker run handler for every kind that has none of its
 // own. Without it such jobs are snoozed, so that a rolling deploy loses nothing,
 // and fail after an hour of that.
-func (w *Worker) HandleAny(handler Handler) { w.register(anyKind, handler) }
+func (w *Worker) HandleAny(handler Handler) { w.register(anyKind, w.runnerFor(handler)) }
 
-func (w *Worker) register(kind string, handler Handler) {
+func validKind(kind string) string {
+	if err := limits.Name("kind", kind); err != nil {
+		panic("onelane: " + err.Error())
+	}
+	return kind
+}
+
+func (w *Worker) runnerFor(handler Handler) runner {
+	if handler == nil {
+		panic(nilHandler)
+	}
+	handler = wrap(handler, w.client.handleMiddleware)
+	return func(attempt *engine.Attempt) error {
+		job := newJob[json.RawMessage](attempt)
+		job.Payload = attempt.Body.Payload
+		return handler(attempt, job)
+	}
+}
+
+func (w *Worker) register(kind string, run runner) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	switch {
-	case handler == nil:
-		panic(fmt.Sprintf("onelane: nil handler for kind %q", kind))
 	case w.running:
 		panic(fmt.Sprintf("onelane: handler for kind %q added to a running worker", kind))
 	case w.handlers[kind] != nil:
 		panic(fmt.Sprintf("onelane: kind %q has a handler already", kind))
 	}
-	w.handlers[kind] = wrap(handler, w.client.handleMiddleware)
+	w.handlers[kind] = run
 }
 
 // Run works until ctx ends, riding out any outage of the store. It then claims
@@ -142,15 +161,13 @@ func (w *Worker) begin() error {
 }
 
 func (w *Worker) dispatch(attempt *engine.Attempt) error {
-	handler := w.handlers[attempt.Body.Kind]
-	if handler == nil {
-		if handler = w.handlers[anyKind]; handler == nil {
-			return engine.ErrUnhandled
-		}
+	if run := w.handlers[attempt.Body.Kind]; run != nil {
+		return run(attempt)
 	}
-	job := &RawJob{Payload: attempt.Body.Payload, attempt: attempt}
-	job.setClaim(&attempt.Claim)
-	return handler(attempt, job)
+	if run := w.handlers[anyKind]; run != nil {
+		return run(attempt)
+	}
+	return engine.ErrUnhandled
 }
 
 // Permanent marks a handler's error as one that no retry can mend: the job

@@ -1,6 +1,7 @@
 package limits_test
 
 import (
+	"encoding/json"
 	"errors"
 	"strings"
 	"testing"
@@ -43,6 +44,27 @@ func TestJSON(t *testing.T) {
 		[]string{" ", "1 2", "{", "\"\xff\"", nested(1001), `["\\",` + nested(1000) + "]", strings.Repeat("[", 1<<20)})
 	if err := limits.JSON("field", []byte("123"), 2); !errors.Is(err, limits.ErrTooLarge) {
 		t.Errorf("got %v, want ErrTooLarge", err)
+	}
+}
+
+// TestJSONAgreesWithTheStandardLibrary tries every slice of a rich document,
+// and every way to drop, change or add one byte of it.
+func TestJSONAgreesWithTheStandardLibrary(t *testing.T) {
+	const document = `{"a" : [0,-10.25e+3, 1E2,true,false,null,[ ],{ }],"":{"é\u00aF\"\\\/\b\f\n\r\t":"x"}} `
+	agree := func(text string) {
+		if got, want := limits.JSON("field", []byte(text), 1000) == nil, json.Valid([]byte(text)) && utf8.ValidString(text); got != want {
+			t.Errorf("%q passes: %v, want %v", text, got, want)
+		}
+	}
+	for i := range len(document) {
+		for j := i + 1; j <= len(document); j++ {
+			agree(document[i:j])
+			agree(document[:i] + document[j:] + " ")
+		}
+		for c := range 256 {
+			agree(document[:i] + string([]byte{byte(c)}) + document[i:])
+			agree(document[:i] + string([]byte{byte(c)}) + document[i+1:])
+		}
 	}
 }
 
