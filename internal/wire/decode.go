@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"regexp"
 	"time"
 	"unicode/utf8"
 
@@ -90,7 +91,13 @@ func (p path) decodeTime(data []byte, into *time.Time) (err error) {
 	return err
 }
 
+// wholeWithPoint is how languages that have only floats may write a whole number.
+var wholeWithPoint = regexp.MustCompile(`^(-?\d+)\.0+$`)
+
 func (p path) decodeLeaf(data []byte, target any) error {
+	if whole := wholeWithPoint.FindSubmatch(data); whole != nil {
+		data = whole[1]
+	}
 	err := json.Unmarshal(data, target)
 	if wrongType, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		return p.mismatch(describe(wrongType.Type), data)

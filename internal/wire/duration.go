@@ -63,12 +63,13 @@ func unquoted(data []byte) []byte {
 	return []byte(text)
 }
 
-// ParseTime reads an RFC 3339 time, which must have an offset.
+// ParseTime reads an RFC 3339 time, which must have an offset. As with
+// strftime, the offset may lack its colon, and a space may stand for the T.
 func ParseTime(field, text string) (time.Time, error) {
-	// RFC 3339 allows lower case, and a space in place of the T.
-	at, err := time.Parse(time.RFC3339, strings.Replace(strings.ToUpper(text), " ", "T", 1))
-	if err != nil {
-		return time.Time{}, limits.Invalid(field, "%s is not a time with an offset, such as 2030-01-31T09:00:00Z", limits.Quote(text))
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700"} {
+		if at, err := time.Parse(layout, strings.Replace(strings.ToUpper(text), " ", "T", 1)); err == nil {
+			return at, nil
+		}
 	}
-	return at, nil
+	return time.Time{}, limits.Invalid(field, "%s is not a time with an offset, such as 2030-01-31T09:00:00Z", limits.Quote(text))
 }

@@ -35,9 +35,10 @@ func TestNewJobBecomesASpec(t *testing.T) {
 			MaxAttempts: 4, Backoff: onelane.Backoff{Type: onelane.BackoffFixed, Delay: 250 * time.Millisecond, Max: time.Hour},
 			Timeout: 30 * time.Minute, ExpiresIn: 168 * time.Hour,
 		},
-		`{"run_at": "2030-01-31 10:00:00+01:00", "held": true}`: {RunAt: time.Date(2030, 1, 31, 9, 0, 0, 0, time.UTC), Held: true},
-		`{"expires_in": "Never", "delay": 0}`:                   {ExpiresIn: onelane.Never},
-		`{"backoff": {"delay": "0s"}}`:                          {Backoff: onelane.Backoff{Delay: time.Microsecond}},
+		`{"run_at": "2030-01-31 10:00:00+01:00", "held": true}`:   {RunAt: time.Date(2030, 1, 31, 9, 0, 0, 0, time.UTC), Held: true},
+		`{"run_at": "2030-01-31T10:00:00+0100", "priority": 2.0}`: {RunAt: time.Date(2030, 1, 31, 9, 0, 0, 0, time.UTC), Priority: 2},
+		`{"expires_in": "Never", "delay": 0}`:                     {ExpiresIn: onelane.Never},
+		`{"backoff": {"delay": "0s"}}`:                            {Backoff: onelane.Backoff{Delay: time.Microsecond}},
 		`{"key": null, "delay": null, "run_at": null, "dedup": null, "backoff": null, "max_attempts": null, "metadata": null}`: {},
 	} {
 		got, err := decode[wire.NewJob](t, text).Spec("")
