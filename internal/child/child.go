@@ -33,6 +33,12 @@ type Command struct {
 	Deadline func() time.Time
 }
 
+// UnderLease returns a command that is gone before a lease of the given period
+// expires. Its grace is a sixth of the period, and a twentieth is left for SIGKILL to take effect.
+func UnderLease(args []string, period time.Duration, expiry func() time.Time) Command {
+	return Command{Args: args, Grace: period / 6, Deadline: func() time.Time { return expiry().Add(-period / 20) }}
+}
+
 // Exit is how a child ended.
 type Exit struct {
 	// Code is the exit code, or as in a shell 128 plus the signal that ended it.
