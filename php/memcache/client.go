@@ -62,9 +62,9 @@ type Client struct {
 // only when a command needs it.
 func New(config Config) (*Client, error) {
 	config.Extension = Extension(strings.ToLower(string(config.Extension)))
-	codec, retry := Codec(MemcachedCodec{}), 2*time.Second
+	codec, retry := Codec(ExtMemcachedCodec{}), 2*time.Second
 	if config.Extension == Memcache {
-		codec, retry = MemcacheCodec{}, 15*time.Second
+		codec, retry = ExtMemcacheCodec{}, 15*time.Second
 	}
 	if config.Codec == nil {
 		config.Codec = codec

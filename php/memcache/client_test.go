@@ -143,7 +143,8 @@ func TestInspection(t *testing.T) {
 			t.Fatalf("%s = %q, %v, listed as %+v", key, value, err, listed[key])
 		}
 	}
-	for range c.Keys(ctx) {
+	for _, err := range c.Keys(ctx) {
+		must(t, err)
 		break // it must not yield again
 	}
 

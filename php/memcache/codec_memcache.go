@@ -8,9 +8,9 @@ import (
 	"github.com/onelane-go/onelane/php/serial"
 )
 
-// MemcacheCodec stores values as ext/memcache does. Where PHP would round a
+// ExtMemcacheCodec stores values as ext/memcache does. Where PHP would round a
 // float to 14 digits, it writes them all.
-type MemcacheCodec struct {
+type ExtMemcacheCodec struct {
 	// CompressFrom is memcache.compress_threshold: the size from which zlib is
 	// tried. The default is 20000, and a negative one is never.
 	CompressFrom int
@@ -25,7 +25,7 @@ const (
 )
 
 // Encode implements [Codec].
-func (c MemcacheCodec) Encode(value any) (data []byte, flags uint32, err error) {
+func (c ExtMemcacheCodec) Encode(value any) (data []byte, flags uint32, err error) {
 	v, err := serial.ValueOf(value)
 	if err != nil {
 		return nil, 0, err
@@ -59,7 +59,7 @@ func (c MemcacheCodec) Encode(value any) (data []byte, flags uint32, err error) 
 }
 
 // Decode implements [Codec].
-func (MemcacheCodec) Decode(data []byte, flags uint32, dst any) error {
+func (ExtMemcacheCodec) Decode(data []byte, flags uint32, dst any) error {
 	return decodeWith("ext/memcache", readMemcache, data, flags, dst)
 }
 

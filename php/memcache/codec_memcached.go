@@ -12,9 +12,9 @@ import (
 	"github.com/onelane-go/onelane/php/serial"
 )
 
-// MemcachedCodec stores values as ext/memcached does. It reads the php, igbinary,
+// ExtMemcachedCodec stores values as ext/memcached does. It reads the php, igbinary,
 // JSON and msgpack serializers, compressed with FastLZ, zlib or zstd.
-type MemcachedCodec struct {
+type ExtMemcachedCodec struct {
 	// Igbinary writes arrays and objects with igbinary instead of serialize().
 	Igbinary bool
 	// CompressFrom is memcached.compression_threshold: the size from which zlib
@@ -40,7 +40,7 @@ const (
 )
 
 // Encode implements [Codec].
-func (c MemcachedCodec) Encode(value any) (data []byte, flags uint32, err error) {
+func (c ExtMemcachedCodec) Encode(value any) (data []byte, flags uint32, err error) {
 	v, err := serial.ValueOf(value)
 	if err != nil {
 		return nil, 0, err
@@ -91,7 +91,7 @@ func memcachedFloatText(f float64) string {
 }
 
 // Decode implements [Codec].
-func (MemcachedCodec) Decode(data []byte, flags uint32, dst any) error {
+func (ExtMemcachedCodec) Decode(data []byte, flags uint32, dst any) error {
 	return decodeWith("ext/memcached", readMemcached, data, flags, dst)
 }
 

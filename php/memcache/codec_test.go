@@ -18,7 +18,7 @@ import (
 	"github.com/onelane-go/onelane/php/serial"
 )
 
-var codecs = []memcache.Codec{memcache.MemcacheCodec{}, memcache.MemcachedCodec{}, memcache.NodeCodec{}}
+var codecs = []memcache.Codec{memcache.ExtMemcacheCodec{}, memcache.ExtMemcachedCodec{}, memcache.NodeCodec{}}
 
 func framed(length int, packed []byte) []byte {
 	return append(binary.LittleEndian.AppendUint32(nil, uint32(length)), packed...)

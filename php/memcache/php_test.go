@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/onelane-go/onelane/internal/testenv"
 	"github.com/onelane-go/onelane/php/memcache"
@@ -61,7 +62,7 @@ func TestValuesCrossWithPHP(t *testing.T) {
 		},
 		"memcached": {config: memcache.Config{Extension: memcache.Memcached}},
 		"memcached ketama": {
-			config: memcache.Config{Extension: memcache.Memcached, Strategy: memcache.Ketama, Prefix: "p:", Codec: memcache.MemcachedCodec{Igbinary: true}},
+			config: memcache.Config{Extension: memcache.Memcached, Strategy: memcache.Ketama, Prefix: "p:", Codec: memcache.ExtMemcachedCodec{Igbinary: true}},
 			setup: `$m->setOptions([Memcached::OPT_DISTRIBUTION => Memcached::DISTRIBUTION_CONSISTENT, Memcached::OPT_PREFIX_KEY => 'p:',
 				Memcached::OPT_SERIALIZER => Memcached::SERIALIZER_IGBINARY]);`,
 		},
@@ -114,7 +115,7 @@ func TestMsgpackFromPHP(t *testing.T) {
 			range(1, 20), array_flip(range('a', 'z')), [5 => new K]];
 		echo msgpack_pack($v), '####', serialize($v);`), "####")
 	var v serial.Value
-	err := memcache.MemcachedCodec{}.Decode([]byte(packed), 7, &v)
+	err := memcache.ExtMemcachedCodec{}.Decode([]byte(packed), 7, &v)
 	if got, _ := serial.Marshal(v); string(got) != want {
 		t.Errorf("read as %.300q, %v", got, err)
 	}
@@ -195,11 +196,19 @@ func loseServer(t *testing.T, s site, movesKeys bool) {
 	for i := range phpStored {
 		keys = append(keys, fmt.Sprint("key", i))
 	}
-	items, err := newClient(t, s.config).GetMulti(t.Context(), keys...)
+	client := func() *memcache.Client {
+		s.config.RetryInterval = time.Hour
+		c := newClient(t, s.config)
+		if s.config.Failover == memcache.FailoverOn { // a rebuilt ring also moves keys between live servers, once the loss is known
+			wantErr(t, second(c.Version(t.Context())), memcache.ErrUnavailable)
+		}
+		return c
+	}
+	items, err := client().GetMulti(t.Context(), keys...)
 	if len(items) != strings.Count(phpStored, "1") || (err == nil) != movesKeys {
 		t.Errorf("GetMulti found %d of %s: %v", len(items), phpStored, err)
 	}
-	c := newClient(t, s.config)
+	c := client()
 	for i, key := range keys {
 		if err := c.Append(t.Context(), key, "+go"); (phpStored[i] == '1') != (err == nil) || err != nil && !errors.Is(err, memcache.ErrUnavailable) {
 			t.Errorf("%s: PHP stored %c, and Go got %v", key, phpStored[i], err)

@@ -54,9 +54,9 @@ type valueRow struct {
 
 func (row valueRow) codec() (codec memcache.Codec, compressed bool) {
 	if row.Extension == "memcache" {
-		return memcache.MemcacheCodec{}, row.Flags&2 != 0
+		return memcache.ExtMemcacheCodec{}, row.Flags&2 != 0
 	}
-	return memcache.MemcachedCodec{Igbinary: row.Serializer == "igbinary"}, row.Flags&0x10 != 0
+	return memcache.ExtMemcachedCodec{Igbinary: row.Serializer == "igbinary"}, row.Flags&0x10 != 0
 }
 
 func (row valueRow) check(t *testing.T) {

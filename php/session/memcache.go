@@ -20,7 +20,7 @@ type memcacheHandler struct {
 func newMemcache(ini *settings) backend {
 	h := &memcacheHandler{redundancy: max(ini.number("memcache.session_redundancy", 2, 0, 1000), 1), cache: cache{
 		prefix:   placement.CleanKey(ini.text("memcache.session_prefix_static_key", "")),
-		codec:    memcache.MemcacheCodec{CompressFrom: cmp.Or(ini.number("memcache.compress_threshold", 20000, 0, 1<<31-1), -1)},
+		codec:    memcache.ExtMemcacheCodec{CompressFrom: cmp.Or(ini.number("memcache.compress_threshold", 20000, 0, 1<<31-1), -1)},
 		lifetime: ini.lifetime(1),
 		lockFor:  ini.seconds("memcache.lock_timeout", 15, 1),
 	}}

@@ -19,7 +19,7 @@ type memcachedHandler struct {
 func newMemcached(ini *settings) backend {
 	h := &memcachedHandler{cache: cache{
 		prefix:   ini.text("memcached.sess_prefix", "memc.sess.key."),
-		codec:    memcache.MemcachedCodec{CompressFrom: -1},
+		codec:    memcache.ExtMemcachedCodec{CompressFrom: -1},
 		lifetime: ini.lifetime(0),
 		lockFor:  ini.lockLifetime("memcached.sess_lock_expire"),
 	}}
