@@ -1,0 +1,113 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/onelane-go/onelane/internal/auditdb"
+	"github.com/onelane-go/onelane/internal/engine"
+	"github.com/onelane-go/onelane/internal/limits"
+	"github.com/onelane-go/onelane/once"
+	"github.com/onelane-go/onelane/once/oncesql"
+)
+
+func auditCommand(a *app) *cobra.Command {
+	config := once.AuditConfig{Logger: a.log}
+	var database string
+	var every time.Duration
+	cmd := &cobra.Command{
+		Use:   "audit",
+		Short: "Compare a counter in your database with its receipts",
+		Long: `Compare a counter in every row or document with the sum of its receipts. It writes nothing.
+Exits 1 on a mismatch. With --every it goes on until stopped, and then exits 1 if any audit did not pass.`,
+		Example: `  onelane audit --database postgres://app@db/shop --table orders --field qty --scope-prefix order:
+  onelane audit --database mongodb://db/mes --collection orders --field input --every 5m`,
+		Args: noArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return a.audit(cmd.Context(), cmp.Or(database, os.Getenv("ONELANE_DATABASE")), config, every)
+		},
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&database, "database", "", "sqlite:PATH, or a postgres, mysql or mongodb `URL` (default $ONELANE_DATABASE)")
+	flags.StringVar(&config.Table, "table", "", "the table's `name`")
+	flags.StringVar(&config.Table, "collection", "", "the collection's `name`")
+	flags.StringVar(&config.IDField, "id", "", "the `field` that identifies a row (default id, and _id in MongoDB)")
+	flags.StringVar(&config.Field, "field", "", "the `field` that holds the counter")
+	flags.StringVar(&config.Amount, "amount", "", "the counter's `name` on the receipts (default the field's)")
+	flags.StringVar(&config.ScopePrefix, "scope-prefix", "", "the `text` before a row's id in its scope, such as order:")
+	durationFlag(cmd, &every, "every", "audit again after each such `duration`")
+	cmd.MarkFlagsOneRequired("table", "collection")
+	cmd.MarkFlagsMutuallyExclusive("table", "collection")
+	cobra.CheckErr(cmd.MarkFlagRequired("field"))
+	cmd.AddCommand(auditSchemaCommand(a))
+	return cmd
+}
+
+func (a *app) audit(ctx context.Context, url string, config once.AuditConfig, every time.Duration) error {
+	if url == "" {
+		return usagef("missing --database, or ONELANE_DATABASE")
+	}
+	db, err := auditdb.Open(ctx, url)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	// An error at first is most likely in the flags. Later ones are logged, and ridden out.
+	passed, err := a.auditOnce(ctx, db, config)
+	if err != nil {
+		return err
+	}
+	for every > 0 && engine.Sleep(ctx, every) {
+		if passedAgain, _ := a.auditOnce(ctx, db, config); ctx.Err() == nil {
+			passed = passed && passedAgain
+		}
+	}
+	if !passed {
+		return exitSilently(exitFailure)
+	}
+	return nil
+}
+
+func (a *app) auditOnce(ctx context.Context, db *auditdb.Database, config once.AuditConfig) (passed bool, err error) {
+	report, err := db.Audit(ctx, config)
+	if err != nil {
+		return false, err
+	}
+	if report.Mismatches == nil {
+		report.Mismatches = []once.Mismatch{}
+	}
+	a.out.result(report, "Checked %s: %d mismatched.", count(report.Checked, "counter"), report.Mismatched)
+	if report.Mismatched > 0 && !a.out.json {
+		list := a.out.table("SCOPE", "COUNTER", "RECEIPTS", "DIFFERENCE")
+		for _, m := range report.Mismatches {
+			var live any = m.Live
+			if m.Missing {
+				live = "missing"
+			}
+			list.row(m, m.Scope, live, m.Recorded, fmt.Sprintf("%+d", m.Live-m.Recorded))
+		}
+		list.end("")
+	}
+	return report.Mismatched == 0, nil
+}
+
+func auditSchemaCommand(a *app) *cobra.Command {
+	dialects := []oncesql.Dialect{oncesql.Postgres, oncesql.MySQL, oncesql.SQLite}
+	return &cobra.Command{
+		Use:       "schema {postgres | mysql | sqlite}",
+		Short:     "Print the SQL that creates the receipts' tables",
+		Args:      cobra.MatchAll(needs("the dialect: postgres, mysql or sqlite"), cobra.ExactArgs(1)),
+		ValidArgs: asStrings(dialects),
+		RunE: func(_ *cobra.Command, args []string) error {
+			dialect, err := limits.Word("dialect", args[0], dialects...)
+			fmt.Fprint(a.out, dialect.Schema())
+			return err
+		},
+	}
+}

@@ -1,0 +1,188 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/onelane-go/onelane"
+	"github.com/onelane-go/onelane/internal/wire"
+)
+
+var states = []onelane.State{
+	onelane.StateScheduled, onelane.StateWaiting, onelane.StateRunning, onelane.StateRetrying,
+	onelane.StateDone, onelane.StateFailed, onelane.StateCancelled,
+}
+
+func jobsCommand(a *app) *cobra.Command {
+	return group("jobs", "List, inspect and repair jobs",
+		jobsListCommand(a),
+		jobsShowCommand(a),
+		jobsWaitCommand(a),
+		jobsChangeCommand(a, retryJobs),
+		jobsChangeCommand(a, cancelJobs),
+		jobsChangeCommand(a, promoteJobs),
+		jobsChangeCommand(a, deleteJobs),
+	)
+}
+
+func (a *app) filterFlags(cmd *cobra.Command, filter *onelane.JobFilter) {
+	a.queueFlag(cmd, &filter.Queue)
+	wordFlag(cmd, &filter.State, "state", "only jobs in this `state`", states...)
+	cmd.Flags().StringVar(&filter.Key, "key", "", "only jobs with this `key`")
+	cmd.Flags().StringVar(&filter.Kind, "kind", "", "only jobs of this `kind`")
+}
+
+func jobsListCommand(a *app) *cobra.Command {
+	var filter onelane.JobFilter
+	var limit int
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "List jobs: unfinished ones, then finished ones, newest first",
+		Args:  noArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return a.listJobs(cmd.Context(), filter, limit) },
+	}
+	a.filterFlags(cmd, &filter)
+	parsedFlag(cmd, &limit, "limit", parsePositive, "list at most this `number` of jobs")
+	return cmd
+}
+
+func (a *app) listJobs(ctx context.Context, filter onelane.JobFilter, limit int) error {
+	client, err := a.open(ctx)
+	if err != nil {
+		return err
+	}
+	list := a.out.table("ID", "STATE", "KIND", "KEY", "ATTEMPTS", "CREATED", "NOTE")
+	for job, err := range client.Jobs(ctx, filter) {
+		if err != nil {
+			return err
+		}
+		list.row(wire.JobOf(job), job.ID, job.State, job.Kind, job.Key, job.Attempt, relative(job.CreatedAt), shorten(noteOn(job), 60))
+		if list.rows == limit {
+			break
+		}
+	}
+	list.end("No such jobs in queue " + filter.Queue + ".")
+	return nil
+}
+
+// noteOn says what a job's state leaves open.
+func noteOn(job onelane.JobInfo) string {
+	var lastError string
+	if len(job.Errors) > 0 {
+		lastError = job.Errors[len(job.Errors)-1].Message
+	}
+	switch {
+	case job.Held && job.State == onelane.StateScheduled:
+		return "held"
+	case job.State == onelane.StateScheduled:
+		return "due " + relative(job.DueAt)
+	case job.CancelRequested:
+		return "being cancelled on " + job.Worker
+	case job.State == onelane.StateRunning:
+		return "on " + job.Worker
+	case job.State == onelane.StateRetrying:
+		return "again " + relative(job.DueAt) + ": " + cmp.Or(lastError, "snoozed")
+	case job.Halting:
+		return "halts its lane: " + lastError
+	case job.State == onelane.StateFailed:
+		return lastError
+	default:
+		return job.Reason
+	}
+}
+
+func jobsShowCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:               "show ID...",
+		Short:             "Show all that is known of jobs",
+		Args:              needs("a job ID"),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, ids []string) error {
+			return a.forEach(cmd.Context(), ids, func(client *onelane.Client, id string) error {
+				job, err := client.Job(cmd.Context(), id)
+				if err == nil {
+					shape := wire.JobOf(job)
+					a.out.record(shape, jobDetails(job, shape)...)
+				}
+				return err
+			})
+		},
+	}
+}
+
+func jobDetails(job onelane.JobInfo, shape wire.Job) []detail {
+	details := []detail{
+		{"id", job.ID}, {"queue", job.Queue}, {"kind", job.Kind}, {"key", job.Key}, {"state", job.State}, {"note", noteOn(job)},
+		{"payload", string(job.Payload)}, {"progress", string(job.Progress)}, {"result", string(job.Result)},
+		{"attempts", fmt.Sprintf("%d (%d of %d failures, %s)", job.Attempt, job.Failures, job.MaxAttempts, count(job.LostLeases, "lost lease"))},
+		{"worker", job.Worker}, {"fence", unlessZero(job.Fence)}, {"priority", unlessZero(job.Priority)},
+		{"request id", job.RequestID}, {"exclusive", unlessZero(job.Exclusive)}, {"dedup id", job.Dedup.ID}, {"dedup mode", job.Dedup.Mode},
+		{"backoff", fmt.Sprint(job.Backoff.Type, ", ", shape.Backoff.Delay)}, {"timeout", shape.Timeout},
+		{"created", stamp(job.CreatedAt)}, {"due", stamp(job.DueAt)}, {"expires", stamp(job.ExpiresAt)},
+		{"started", stamp(job.StartedAt)}, {"lease ends", stamp(job.LeaseUntil)}, {"finished", stamp(job.FinishedAt)},
+	}
+	for _, name := range slices.Sorted(maps.Keys(job.Metadata)) {
+		details = append(details, detail{"metadata", name + "=" + job.Metadata[name]})
+	}
+	for _, failure := range job.Errors {
+		details = append(details, detail{fmt.Sprint("error ", failure.Attempt), failure.Message})
+	}
+	return details
+}
+
+func jobsWaitCommand(a *app) *cobra.Command {
+	var patience time.Duration
+	cmd := &cobra.Command{
+		Use:               "wait ID...",
+		Short:             "Wait for jobs to finish, and print their results",
+		Long:              "Wait for jobs to finish, and print their results. Exits 1 if one failed or was cancelled, and 75 on a timeout.",
+		Args:              needs("a job ID"),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              func(cmd *cobra.Command, ids []string) error { return a.waitForJobs(cmd.Context(), ids, patience) },
+	}
+	durationFlag(cmd, &patience, "timeout", "give up after this `duration` (default never)")
+	return cmd
+}
+
+// waitForJobs waits without end if patience is zero.
+func (a *app) waitForJobs(ctx context.Context, ids []string, patience time.Duration) error {
+	waiting := ctx
+	if patience > 0 {
+		var cancel context.CancelFunc
+		waiting, cancel = context.WithTimeout(ctx, patience)
+		defer cancel()
+	}
+	return a.forEach(ctx, ids, func(client *onelane.Client, id string) error {
+		job, err := client.Wait(waiting, id)
+		if err != nil && errors.Is(waiting.Err(), context.DeadlineExceeded) {
+			job, err = client.Job(ctx, id)
+		}
+		if err != nil {
+			return err
+		}
+		return a.printOutcome(job)
+	})
+}
+
+func (a *app) printOutcome(job onelane.JobInfo) error {
+	if a.out.json {
+		a.out.object(wire.JobOf(job))
+	} else if len(job.Result) > 0 {
+		a.out.object(job.Result)
+	}
+	switch {
+	case job.State == onelane.StateDone:
+		return nil
+	case job.State.Finished():
+		return fmt.Errorf("job %s %s: %s", job.ID, job.State, noteOn(job))
+	default:
+		return withExitCode(exitBusy, fmt.Errorf("timed out: job %s is still %s", job.ID, job.State))
+	}
+}

@@ -1,0 +1,105 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/onelane-go/onelane"
+	"github.com/onelane-go/onelane/internal/wire"
+)
+
+// jobChange is something that an operator does to jobs.
+type jobChange struct {
+	verb, done, short string
+	action            onelane.Action
+	toOne             func(*onelane.Client, context.Context, string) error
+}
+
+var (
+	retryJobs   = jobChange{"retry", "Retried", "Run finished jobs again", onelane.ActionRetry, (*onelane.Client).Retry}
+	cancelJobs  = jobChange{"cancel", "Cancelled", "Cancel unfinished jobs", onelane.ActionCancel, (*onelane.Client).Cancel}
+	promoteJobs = jobChange{"promote", "Promoted", "Make delayed, held or retrying jobs due now", onelane.ActionPromote, (*onelane.Client).Promote}
+	deleteJobs  = jobChange{"delete", "Deleted", "Delete jobs that are not running", onelane.ActionDelete, (*onelane.Client).Delete}
+)
+
+func jobsChangeCommand(a *app, change jobChange) *cobra.Command {
+	var filter onelane.JobFilter
+	var all, dryRun, force bool
+	cmd := &cobra.Command{
+		Use:               change.verb + " {ID... | FILTER... | --all}",
+		Short:             change.short,
+		Long:              change.short + ": those with the given ids, or all in a queue that match --state, --key and --kind.",
+		ValidArgsFunction: cobra.NoFileCompletions,
+		Args: func(cmd *cobra.Command, ids []string) error {
+			if flag := changedFlag(cmd, "state", "key", "kind", "all", "dry-run"); len(ids) > 0 && flag != "" {
+				return errors.New("--" + flag + " cannot be combined with job ids")
+			}
+			if len(ids) == 0 && !all && changedFlag(cmd, "state", "key", "kind") == "" {
+				return errors.New("missing job ids, or a filter (--state, --key, --kind), or --all")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, ids []string) error {
+			if force {
+				change.action, change.toOne = onelane.ActionForceCancel, (*onelane.Client).ForceCancel
+			}
+			if len(ids) == 0 {
+				return a.changeMatching(cmd.Context(), change, filter, dryRun)
+			}
+			return a.forEach(cmd.Context(), ids, func(client *onelane.Client, id string) error {
+				return a.changeOne(cmd.Context(), client, change, id)
+			})
+		},
+	}
+	a.filterFlags(cmd, &filter)
+	cmd.Flags().BoolVar(&all, "all", false, "every job of the queue whose state allows it")
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "count the jobs that match, and change none")
+	if change.action == onelane.ActionCancel {
+		cmd.Flags().BoolVar(&force, "force", false, "free a running job's lane at once, though its handler may not have stopped")
+	}
+	return cmd
+}
+
+func (a *app) changeOne(ctx context.Context, client *onelane.Client, change jobChange, id string) error {
+	if err := change.toOne(client, ctx, id); err != nil {
+		return err
+	}
+	job, err := client.Job(ctx, id)
+	switch {
+	case errors.Is(err, onelane.ErrNotFound):
+		a.out.result(map[string]any{"id": id, "deleted": true}, "%s %s", change.done, id)
+	case err != nil:
+		return err
+	case job.CancelRequested:
+		a.out.result(wire.JobOf(job), "Asked %s to stop %s", job.Worker, id)
+	default:
+		a.out.result(wire.JobOf(job), "%s %s", change.done, id)
+	}
+	return nil
+}
+
+func (a *app) changeMatching(ctx context.Context, change jobChange, filter onelane.JobFilter, dryRun bool) error {
+	client, err := a.open(ctx)
+	if err != nil {
+		return err
+	}
+	bar := a.progressBar(change.verb)
+	counts, err := client.ChangeJobs(ctx, change.action, filter, onelane.ChangeOptions{
+		DryRun:   dryRun,
+		Progress: func(c onelane.ChangeCounts) { bar.show(c.Changed+c.Refused, c.Matched) },
+	})
+	bar.clear()
+	switch {
+	case err != nil && counts.Changed == 0:
+	case dryRun:
+		a.out.result(wire.Changed(counts), "Would %s %s", change.verb, count(counts.Matched, "job"))
+	case counts.Changed == counts.Matched:
+		a.out.result(wire.Changed(counts), "%s %s", change.done, count(counts.Changed, "job"))
+	default:
+		a.out.result(wire.Changed(counts), "%s %d of %s; %d were refused, or had moved on",
+			change.done, counts.Changed, count(counts.Matched, "job"), counts.Refused)
+	}
+	return err
+}

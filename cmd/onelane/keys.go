@@ -1,0 +1,165 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/onelane-go/onelane"
+	"github.com/onelane-go/onelane/internal/wire"
+)
+
+func keysCommand(a *app) *cobra.Command {
+	return group("keys", "List, configure, pause and resume keys, and ask why one waits",
+		keysListCommand(a),
+		keysWhyCommand(a),
+		a.perKey("show", "Show keys' status and policy", a.showKey),
+		keysSetCommand(a),
+		a.perKey("pause", "Stop keys' jobs from starting; running ones go on", a.switchKey("Paused", (*onelane.Client).PauseKey)),
+		a.perKey("resume", "End keys' pause or halt", a.switchKey("Resumed", (*onelane.Client).ResumeKey)),
+	)
+}
+
+func keysListCommand(a *app) *cobra.Command {
+	var queue string
+	var stuck bool
+	var limit int
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "List the keys that have unfinished jobs, a halt or a policy",
+		Args:  noArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return a.listKeys(cmd.Context(), queue, stuck, limit) },
+	}
+	a.queueFlag(cmd, &queue)
+	cmd.Flags().BoolVar(&stuck, "stuck", false, "only keys with jobs in their lane or a halt, the longest blocked first")
+	parsedFlag(cmd, &limit, "limit", parsePositive, "list at most this `number` of keys")
+	return cmd
+}
+
+func (a *app) listKeys(ctx context.Context, queue string, stuck bool, limit int) error {
+	client, err := a.open(ctx)
+	if err != nil {
+		return err
+	}
+	keys := client.Keys(ctx, queue)
+	if stuck {
+		keys = longestBlockedFirst(keys)
+	}
+	list := a.out.table("KEY", "STATUS", "BACKLOG", "LAST MOVED", "RATE", "LOAD", "JOB", "LABEL")
+	for key, err := range keys {
+		if err != nil {
+			return err
+		}
+		list.row(wire.KeyOf(key), key.Key, key.Status, key.Backlog(), relative(key.Since),
+			unlessZero(key.Policy.Rate), loadOf(key), key.JobID, key.Policy.Label)
+		if list.rows == limit {
+			break
+		}
+	}
+	list.end("No such keys in queue " + queue + ".")
+	return nil
+}
+
+func longestBlockedFirst(keys iter.Seq2[onelane.KeyInfo, error]) iter.Seq2[onelane.KeyInfo, error] {
+	return func(yield func(onelane.KeyInfo, error) bool) {
+		var blocked []onelane.KeyInfo
+		for key, err := range keys {
+			if err != nil {
+				yield(key, err)
+				return
+			}
+			if !key.Since.IsZero() {
+				blocked = append(blocked, key)
+			}
+		}
+		slices.SortFunc(blocked, func(a, b onelane.KeyInfo) int { return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Key, b.Key)) })
+		for _, key := range blocked {
+			if !yield(key, nil) {
+				return
+			}
+		}
+	}
+}
+
+func loadOf(key onelane.KeyInfo) string {
+	if key.Policy.Rate.Count == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%.0f%%", 100*key.Load)
+}
+
+// keyAction does something to one key, and prints the result.
+type keyAction func(ctx context.Context, client *onelane.Client, queue, key string) error
+
+// perKey is a command that acts on the keys in its arguments.
+func (a *app) perKey(verb, short string, act keyAction) *cobra.Command {
+	var queue string
+	cmd := &cobra.Command{
+		Use:               verb + " KEY...",
+		Short:             short,
+		Args:              needs("a KEY"),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, keys []string) error {
+			if err := checkEach(keys, parseKey); err != nil {
+				return err
+			}
+			return a.forEach(cmd.Context(), keys, func(client *onelane.Client, key string) error {
+				return act(cmd.Context(), client, queue, key)
+			})
+		},
+	}
+	a.queueFlag(cmd, &queue)
+	return cmd
+}
+
+func (a *app) showKey(ctx context.Context, client *onelane.Client, queue, key string) error {
+	info, err := client.Key(ctx, queue, key)
+	if err != nil {
+		return err
+	}
+	shape := wire.KeyOf(info)
+	a.out.record(shape, append([]detail{
+		{"key", key}, {"queue", queue}, {"status", info.Status}, {"backlog", shape.Backlog}, {"job", info.JobID}, {"worker", info.Worker},
+		{"last moved", stamp(info.Since)}, {"waits until", stamp(info.Until)}, {"load", loadOf(info)},
+	}, policyDetails("", shape.Policy)...)...)
+	return nil
+}
+
+func (a *app) switchKey(done string, change func(*onelane.Client, context.Context, string, string) error) keyAction {
+	return func(ctx context.Context, client *onelane.Client, queue, key string) error {
+		if err := change(client, ctx, queue, key); err != nil {
+			return err
+		}
+		info, err := client.Key(ctx, queue, key)
+		if err == nil {
+			a.out.result(wire.KeyOf(info), "%s %s in queue %s", done, key, queue)
+		}
+		return err
+	}
+}
+
+func keysSetCommand(a *app) *cobra.Command {
+	var patch onelane.PolicyPatch
+	cmd := a.perKey("set", "Give keys a policy of their own", func(ctx context.Context, client *onelane.Client, queue, key string) error {
+		if err := client.UpdateKeys(ctx, queue, []string{key}, patch); err != nil {
+			return err
+		}
+		return a.showKey(ctx, client, queue, key)
+	})
+	cmd.Long = cmd.Short + ", in place of their queue's.\n" + aboutSettings
+	cmd.Example = "  onelane keys set account:7 --rate 60/1m --min-delay 200ms --max-delay 2s\n  onelane keys set account:7 --rate default"
+	cmd.Args = cobra.MatchAll(cmd.Args, func(*cobra.Command, []string) error {
+		if patch == (onelane.PolicyPatch{}) {
+			return errNoSetting
+		}
+		return nil
+	})
+	cmd.Flags().SortFlags = false
+	policyFlags(cmd, "", &patch)
+	settingFlag(cmd, &patch.Label, "label", parseKey, "a `name` for people")
+	return cmd
+}

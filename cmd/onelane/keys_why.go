@@ -1,0 +1,140 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/onelane-go/onelane"
+)
+
+// whySources are the places where a key can wait. Each returns nothing if it
+// does not know the key, and errors.ErrUnsupported if the store has no such place.
+var whySources = []func(a *app, ctx context.Context, key string) ([]reason, error){
+	(*app).laneReasons,
+}
+
+// reason is what a key waits for in one place.
+type reason struct {
+	// Source is "queue", "lock" or "gate", and Name is the queue's or gate's.
+	Source string    `json:"source"`
+	Name   string    `json:"name,omitempty"`
+	Key    string    `json:"key"`
+	Status string    `json:"status"`
+	Holder string    `json:"holder,omitempty"`
+	JobID  string    `json:"job_id,omitempty"`
+	Since  time.Time `json:"since,omitzero"`
+	Until  time.Time `json:"until,omitzero"`
+	// Why is a sentence, and Command would free the key.
+	Why     string `json:"why"`
+	Command string `json:"command,omitempty"`
+}
+
+func keysWhyCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:               "why KEY",
+		Short:             "Say what a key waits for, who holds it, and which command would free it",
+		Args:              cobra.MatchAll(needs("a KEY"), cobra.ExactArgs(1)),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              func(cmd *cobra.Command, args []string) error { return a.explainKey(cmd.Context(), args[0]) },
+	}
+}
+
+func (a *app) explainKey(ctx context.Context, key string) error {
+	if _, err := parseKey(key); err != nil {
+		return err
+	}
+	var reasons []reason
+	for _, source := range whySources {
+		found, err := source(a, ctx, key)
+		if err != nil && !errors.Is(err, errors.ErrUnsupported) {
+			return err
+		}
+		reasons = append(reasons, found...)
+	}
+	for _, r := range reasons {
+		a.out.result(r, "%s: %s", strings.TrimSpace(r.Source+" "+r.Name), r.Why)
+		if r.Command != "" && !a.out.json {
+			a.out.linef("  To free it: %s", r.Command)
+		}
+	}
+	if len(reasons) == 0 && !a.out.json {
+		a.out.linef("Nothing holds %s, and nothing waits for it.", key)
+	}
+	return nil
+}
+
+func (a *app) laneReasons(ctx context.Context, key string) ([]reason, error) {
+	client, err := a.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	queues, err := client.Queues(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var reasons []reason
+	for _, queue := range queues {
+		lane, err := client.Key(ctx, queue.Name, key)
+		if err != nil {
+			return nil, err
+		}
+		if lane.Status != onelane.KeyIdle {
+			reasons = append(reasons, a.laneReason(lane))
+		}
+	}
+	return reasons, nil
+}
+
+func (a *app) laneReason(lane onelane.KeyInfo) reason {
+	why, remedy := explainLane(lane)
+	backlog := count(lane.Backlog(), "unfinished job")
+	if !lane.Since.IsZero() {
+		backlog += ", last moved " + relative(lane.Since)
+	}
+	return reason{
+		Source: "queue", Name: lane.Queue, Key: lane.Key, Status: string(lane.Status), Holder: lane.Worker, JobID: lane.JobID,
+		Since: lane.Since.UTC(), Until: lane.Until.UTC(), Why: fmt.Sprintf("%s (%s).", why, backlog), Command: a.suggest(remedy...),
+	}
+}
+
+func explainLane(lane onelane.KeyInfo) (why string, remedy []string) {
+	job, promote := "job "+lane.JobID, []string{"jobs", "promote", lane.JobID}
+	switch lane.Status {
+	case onelane.KeyHalted:
+		return "halted, because " + job + " failed", []string{"jobs", "retry", lane.JobID}
+	case onelane.KeyPaused:
+		return "the key is paused", withKey(lane.Key, "keys", "resume", "--queue", lane.Queue)
+	case onelane.KeyRunning:
+		return job + " is running on " + lane.Worker, []string{"jobs", "cancel", lane.JobID}
+	case onelane.KeyQueuePaused:
+		return "the whole queue is paused", []string{"queues", "resume", "--queue", lane.Queue}
+	case onelane.KeyBackoff:
+		return job + " runs again " + relative(lane.Until), promote
+	case onelane.KeyScheduled:
+		if lane.Until.IsZero() {
+			return job + " is held", promote
+		}
+		return job + " is due " + relative(lane.Until), promote
+	case onelane.KeyPaced:
+		return "its rate and delays allow the next start " + relative(lane.Until),
+			withKey(lane.Key, "keys", "set", "--queue", lane.Queue, "--rate", "none", "--min-delay", "0", "--max-delay", "0")
+	case onelane.KeyQueueLimit:
+		return "it waits for its turn under the queue's concurrency or rate",
+			[]string{"queues", "set", "--queue", lane.Queue, "--concurrency", "0", "--rate", "none"}
+	default:
+		return job + " is ready, and no worker has been free for it", []string{"work", "--queue", lane.Queue, "--", "COMMAND"}
+	}
+}
+
+// withKey ends a command with a key, which must not be taken for a flag.
+func withKey(key string, command ...string) []string {
+	if strings.HasPrefix(key, "-") {
+		command = append(command, "--")
+	}
+	return append(command, key)
+}

@@ -1,0 +1,150 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"github.com/onelane-go/onelane"
+	"github.com/onelane-go/onelane/internal/child"
+	"github.com/onelane-go/onelane/internal/engine"
+	"github.com/onelane-go/onelane/internal/wire"
+)
+
+const (
+	// exitPermanent is the code with which a program fails its job for good: EX_DATAERR.
+	exitPermanent = 65
+	maxResult     = 1 << 20
+	// errorExcerpt is how much of a failed program's standard error is kept with the job.
+	errorExcerpt = 1 << 10
+)
+
+func workCommand(a *app) *cobra.Command {
+	config := onelane.WorkerConfig{Concurrency: 10, Lease: 30 * time.Second, Grace: 30 * time.Second}
+	cmd := &cobra.Command{
+		Use:   "work [flags] -- COMMAND [ARG...]",
+		Short: "Run a program for each job",
+		Long: `Run a program, without a shell, for each job.
+
+It gets the payload on standard input, and ONELANE_JOB_ID, ONELANE_QUEUE,
+ONELANE_KIND, ONELANE_KEY, ONELANE_ATTEMPT, ONELANE_FENCE and ONELANE_REQUEST_ID
+in its environment. Exit code 0 completes the job, with standard output as its
+result; 65 fails it for good; any other runs it again after its backoff.`,
+		Example:               "  onelane work --queue mail --concurrency 4 -- php send.php",
+		Args:                  needs("the COMMAND to run, after --"),
+		DisableFlagsInUseLine: true,
+		RunE:                  func(cmd *cobra.Command, args []string) error { return a.work(cmd.Context(), config, args) },
+	}
+	cmd.Flags().SetInterspersed(false)
+	cmd.Flags().StringSliceVar(&config.Queues, "queue", []string{onelane.DefaultQueue}, "the queue's `name`; may be repeated")
+	parsedFlag(cmd, &config.Concurrency, "concurrency", parsePositive, "the `number` of jobs that run at once").DefValue = strconv.Itoa(config.Concurrency)
+	durationFlag(cmd, &config.Lease, "lease", "hand a job on this `duration` after its worker dies")
+	durationFlag(cmd, &config.Grace, "grace", "on SIGTERM or Ctrl-C, let running jobs go on for this `duration`")
+	cmd.Flags().BoolVar(&config.Drain, "drain", false, "exit once the queue has no unfinished job")
+	completeFlag(cmd, "queue", a.completeQueues)
+	return cmd
+}
+
+func (a *app) work(ctx context.Context, config onelane.WorkerConfig, program []string) error {
+	if _, err := exec.LookPath(program[0]); err != nil {
+		return withExitCode(exitUsage, err)
+	}
+	if len(config.Queues) == 0 {
+		return usagef("--queue is empty")
+	}
+	if err := cmp.Or(checkEach(config.Queues, parseQueue), engine.CheckLease(config.Lease)); err != nil {
+		return err
+	}
+	if config.Grace == 0 {
+		config.Grace = -1 // to the library zero means the default
+	}
+	a.observe(a.logJobEnd)
+	client, err := a.open(ctx)
+	if err != nil {
+		return err
+	}
+	worker, err := client.NewWorker(config)
+	if err != nil {
+		return err
+	}
+	worker.HandleAny(func(ctx context.Context, job *onelane.RawJob) error {
+		return a.runJob(ctx, job, child.UnderLease(program, config.Lease, job.LeaseDeadline))
+	})
+	a.log.Info("working", "store", a.storeName, "queues", strings.Join(config.Queues, ","), "concurrency", config.Concurrency)
+	defer context.AfterFunc(ctx, func() { a.log.Info("stopping once the running jobs end; signal again to stop at once") })()
+	return worker.Run(ctx)
+}
+
+// logJobEnd logs the endings of an attempt that the library does not.
+func (a *app) logJobEnd(event onelane.Event) {
+	if event.Type == onelane.EventJobEnded && slices.Contains([]string{"done", "cancelled", "handed_back"}, event.Outcome) {
+		a.log.Info("job "+strings.ReplaceAll(event.Outcome, "_", " "),
+			"job", event.JobID, "kind", event.Kind, "key", event.Key, "took", event.Duration.Round(time.Millisecond))
+	}
+}
+
+func (a *app) runJob(ctx context.Context, job *onelane.RawJob, command child.Command) error {
+	stdout, stderr, shown := child.Head{Limit: maxResult + len("\r\n")}, child.Tail{Limit: errorExcerpt}, lineWriter{to: a.stderr}
+	command.Env = environmentOf(job)
+	command.Stdin = bytes.NewReader(wire.JobOf(job.JobInfo).Payload)
+	command.Stdout, command.Stderr = &stdout, io.MultiWriter(&stderr, &shown)
+	exit, err := command.Run(ctx)
+	shown.flush()
+	switch {
+	case err != nil:
+		return err
+	case exit.Code == 0:
+		return setResult(job, &stdout)
+	case errors.Is(exit.Stopped, child.ErrLeaseEnding):
+		a.log.Warn("stopped a job whose lease could not be renewed", "job", job.ID)
+		return onelane.Snooze(0) // not the job's fault
+	case exit.Stopped != nil:
+		return exit.Stopped
+	}
+	err = errors.New(strings.TrimSuffix(exit.Status+": "+strings.TrimSpace(string(stderr.Bytes())), ": "))
+	if exit.Code == exitPermanent {
+		return onelane.Permanent(err)
+	}
+	return err
+}
+
+func environmentOf(job *onelane.RawJob) []string {
+	return []string{
+		"ONELANE_JOB_ID=" + job.ID,
+		"ONELANE_QUEUE=" + job.Queue,
+		"ONELANE_KIND=" + job.Kind,
+		"ONELANE_KEY=" + job.Key,
+		"ONELANE_ATTEMPT=" + strconv.Itoa(job.Attempt),
+		"ONELANE_FENCE=" + strconv.FormatInt(job.Fence, 10),
+		"ONELANE_REQUEST_ID=" + job.RequestID,
+	}
+}
+
+// setResult keeps a program's output as JSON, or else as a string without its
+// last line end. If it cannot be kept the job fails for good: the work has been
+// done, and doing it again would print the same.
+func setResult(job *onelane.RawJob, stdout *child.Head) error {
+	output, whole := stdout.Bytes()
+	var err error
+	switch {
+	case !whole:
+		err = fmt.Errorf("result: standard output is over the limit of %d bytes", maxResult)
+	case json.Valid(output) && utf8.Valid(output):
+		err = job.SetResult(json.RawMessage(output))
+	case len(output) > 0:
+		err = job.SetResult(strings.TrimSuffix(strings.TrimSuffix(string(output), "\n"), "\r"))
+	}
+	return onelane.Permanent(onelane.Coded(err, "bad_result"))
+}

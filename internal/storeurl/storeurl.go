@@ -1,0 +1,39 @@
+// Package storeurl opens the store that a URL names.
+package storeurl
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/onelane-go/onelane"
+	"github.com/onelane-go/onelane/sqlitestore"
+)
+
+// Default is the store used when none is named.
+const Default = "sqlite:onelane.db"
+
+// ErrMalformed answers a URL that names no kind of store. It does not repeat
+// the URL, in which any part might be a password.
+var ErrMalformed = errors.New("a store is sqlite:PATH, or a URL that starts with " +
+	"redis://, rediss://, redis+sentinel://, redis+cluster:// or redis+quorum://")
+
+// Open opens a store. Its error holds no password.
+func Open(ctx context.Context, url string) (*onelane.Store, error) {
+	url = strings.TrimSpace(url)
+	if path, ok := SQLitePath(url); ok {
+		return sqlitestore.Open(ctx, path)
+	}
+	scheme, rest, _ := strings.Cut(url, ":")
+	if scheme = strings.ToLower(scheme); !strings.HasPrefix(scheme, "redis") || !strings.HasPrefix(rest, "//") {
+		return nil, ErrMalformed
+	}
+	return nil, errors.ErrUnsupported
+}
+
+// SQLitePath returns the file that sqlite:PATH or sqlite://PATH names.
+func SQLitePath(url string) (path string, ok bool) {
+	scheme, path, _ := strings.Cut(url, ":")
+	path = strings.TrimPrefix(path, "//")
+	return path, strings.EqualFold(scheme, "sqlite") && path != ""
+}
