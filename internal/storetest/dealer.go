@@ -92,7 +92,7 @@ func (d dealer) withIDs(j draft) draft {
 	case d.oneIn(3):
 		return j
 	case j.Key != "" && !j.Exclusive && !j.Held && d.oneIn(2):
-		return j.debounce(id, pick(d, 0, second, 3*second)).maxWait(pick(d, 0, 3*second, 4*second))
+		return j.debounce(id, pick(d, 0, second, 6*second)).maxWait(pick(d, 0, 6*second, 7*second))
 	default:
 		return pick(d, j.unique(id), j.throttle(id, d.seconds()))
 	}

@@ -53,6 +53,7 @@ type game struct {
 	pacing       pacing
 	seen         view
 	sent         []sending
+	enqueued     []store.NewJob
 }
 
 // operation is a call that either store can be given.
@@ -129,7 +130,14 @@ func (g *game) resend() {
 }
 
 func (g *game) enqueue() {
-	batch := several(g.dealer, 1, 4, func() store.NewJob { return g.dealer.job(g.now()) })
+	batch := several(g.dealer, 1, 4, func() store.NewJob {
+		// A job like a recent one meets its ids, which chance alone seldom does.
+		if recent := g.enqueued[max(len(g.enqueued)-3, 0):]; g.dealer.ids && len(recent) > 0 && g.dealer.oneIn(2) {
+			return draft{NewJob: pick(g.dealer, recent...)}.body(pick(g.dealer, "p", "q")).NewJob
+		}
+		return g.dealer.job(g.now())
+	})
+	g.enqueued = append(g.enqueued, batch...)
 	g.send("enqueue"+describe(batch), func(p *player, call store.Call) (any, error) {
 		return p.enqueue(call, batch, 8*second)
 	})

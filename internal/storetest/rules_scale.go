@@ -8,9 +8,6 @@ import (
 	"github.com/onelane-go/onelane/internal/store"
 )
 
-// crowd is more than any one call may deal with.
-const crowd = 20_000
-
 // drain claims until nothing more is to be had now, and hands each batch to
 // settle, whose outcomes go with the next call.
 func (h *harness) drain(settle func([]store.Claimed) []store.Outcome) (all []store.Claimed) {
@@ -49,8 +46,8 @@ func (h *harness) sizeAtRest() int {
 }
 
 var scaleRules = []rule{
-	{"20,000 leases lapse at once and are handed on in batches", func(h *harness) {
-		const lanes = 1000
+	{"a crowd of leases lapses at once and is handed on in batches", func(h *harness) {
+		const lanes = crowd / 20
 		h.add(apart(numbered("k", lanes))...)
 		h.add(jobs("", numbered("J", crowd-lanes))...)
 		var behind []draft
@@ -68,7 +65,7 @@ var scaleRules = []rule{
 		}
 		h.wantCounts(counts{store.Running: crowd, store.Waiting: lanes})
 	}},
-	{"20,000 jobs come due at once and join in batches in due order", func(h *harness) {
+	{"a crowd of jobs comes due at once and joins in batches in due order", func(h *harness) {
 		drafts := jobs("", numbered("J", crowd))
 		var lane []draft
 		for i, d := range drafts {
@@ -93,7 +90,7 @@ var scaleRules = []rule{
 		}
 		h.wantFirst(fmt.Sprintf("J%d J%d", crowd-1, crowd-2))
 	}},
-	{"10,000 finished keys with zero retention leave the store at its starting size", func(h *harness) {
+	{"a crowd of finished keys with zero retention leaves the store at its starting size", func(h *harness) {
 		h.set(queue, store.DoneCount, "0")
 		h.add(job("first").on("first"))
 		h.wantRuns("first")
