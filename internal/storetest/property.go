@@ -20,7 +20,7 @@ import (
 // The property test is the same on every run, unless rapid's flags or
 // variables widen it: -run /model -rapid.seed=0 -rapid.checks=5000.
 func init() {
-	for name, value := range map[string]string{"seed": "1", "checks": "25", "steps": "60", "nofailfile": "true"} {
+	for name, value := range map[string]string{"seed": "1", "checks": fmt.Sprint(games), "steps": "60", "nofailfile": "true"} {
 		if os.Getenv("RAPID_"+strings.ToUpper(name)) != "" {
 			continue
 		}

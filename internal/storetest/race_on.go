@@ -1,0 +1,11 @@
+//go:build race
+
+package storetest
+
+// The race detector slows SQLite twentyfold, so the parts that are long and
+// have one caller are cut short.
+const (
+	crowd           = 2400
+	games           = 10
+	disturbedInFull = nowhereElse
+)
