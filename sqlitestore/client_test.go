@@ -1,6 +1,7 @@
 package sqlitestore
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"strconv"
@@ -10,6 +11,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/onelane-go/onelane/internal/store"
+	"github.com/onelane-go/onelane/internal/testenv"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -48,8 +50,14 @@ func (c *client) next() store.Call {
 	return c.call
 }
 
-func (c *client) enqueue(jobs ...store.NewJob) []store.Answer {
-	answers, err := c.db.Enqueue(c.Context(), c.next(), testQueue, jobs, time.Hour)
+// enqueue resends as the engine does, since on a loaded machine the lock can stay busy for long.
+func (c *client) enqueue(jobs ...store.NewJob) (answers []store.Answer) {
+	var err error
+	call := c.next()
+	testenv.Eventually(c, "the store to be available", func() bool {
+		answers, err = c.db.Enqueue(c.Context(), call, testQueue, jobs, time.Hour)
+		return !errors.Is(err, store.ErrUnavailable)
+	})
 	c.ok(err)
 	return answers
 }

@@ -44,9 +44,11 @@ func TestConformance(t *testing.T) {
 			})
 			return rows
 		},
-		// Another process's write makes the writer forget the lanes that it keeps.
+		// Without its kept lanes the writer reads their rows, as it does beside other processes.
 		Disturb: func(t *testing.T, s store.Store) {
-			byHand(t, s, func(tx *tx) { tx.setCounter("pings", tx.counter("pings")+1) })
+			if err := s.(*database).writer.do(t.Context(), func(tx *tx) { clear(tx.kept) }); err != nil {
+				t.Fatal(err)
+			}
 		},
 	})
 }
@@ -78,9 +80,7 @@ func collectQueries(db *database, queries *sync.Map) {
 	}
 	// These fail only for a store that its test has closed.
 	_, _ = write(context.Background(), db, collect)
-	for range maxReaders {
-		_, _ = read(context.Background(), db, collect)
-	}
+	_, _ = read(context.Background(), db, collect)
 }
 
 // wantIndexedQueries checks that no statement reads a whole table or sorts what it reads.

@@ -14,7 +14,7 @@ const (
 	// lockPatience is how long a call waits for another process to let go of the file.
 	lockPatience = 5 * time.Second
 	// lockPoll is the longest pause between two tries for the lock, until the
-	// wait has grown so long that its holder is likely to be stuck.
+	// wait has grown so long that its holder is likely to be stuck or short of CPU.
 	lockPoll = time.Millisecond
 
 	primaryCode = 0xff // masks an extended result code
@@ -106,20 +106,20 @@ func (c *conn) rollback() {
 	_ = c.run("ROLLBACK") // fails only where SQLite has already rolled back
 }
 
-// whileBusy repeats attempt for as long as another process is in its way, or
-// until giveUp has a reason. SQLite's own handler backs off to long sleeps,
+// whileBusy repeats attempt while another process is in its way, until patience
+// runs out or giveUp has a reason. SQLite's own handler soon backs off to long sleeps,
 // which lets a busy process starve the one that has waited longest.
-func whileBusy(giveUp, attempt func() error) error {
+func whileBusy(patience time.Duration, giveUp, attempt func() error) error {
 	for began := time.Now(); ; {
 		err := attempt()
 		waited := time.Since(began)
-		if !errors.Is(err, errBusy) || waited > lockPatience {
+		if !errors.Is(err, errBusy) || waited > patience {
 			return err
 		}
 		if err := giveUp(); err != nil {
 			return err
 		}
-		time.Sleep(rand.N(max(lockPoll, (waited-time.Second)/200)))
+		time.Sleep(rand.N(min(max(lockPoll, waited/100), 20*lockPoll)))
 	}
 }
 

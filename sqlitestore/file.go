@@ -22,6 +22,9 @@ var schema embed.FS
 const (
 	applicationID = 0x314c414e // "1LAN"
 	smallestFile  = 512        // one page of the smallest size
+
+	// openPatience is longer than a call's, since no one repeats an Open.
+	openPatience = 6 * lockPatience
 )
 
 // writerSettings trade no durability for speed: each commit is synced.
@@ -86,11 +89,17 @@ func openFile(ctx context.Context, path string) (*conn, error) {
 	if err := inspect(path); err != nil {
 		return nil, err
 	}
-	c, err := connect(path, "mode=rwc")
+	// Until a new file is in WAL mode, a commit needs all readers gone. Only
+	// SQLite's own wait keeps new ones out meanwhile.
+	c, err := connect(path, "mode=rwc&_pragma=busy_timeout(200)")
 	if err != nil {
 		return nil, err
 	}
-	if err := whileBusy(ctx.Err, func() error { return prepareFile(c) }); err != nil {
+	err = whileBusy(openPatience, ctx.Err, func() error { return prepareFile(c) })
+	if err == nil {
+		err = c.run("PRAGMA busy_timeout = 0")
+	}
+	if err != nil {
 		return nil, errors.Join(err, c.close())
 	}
 	return c, nil

@@ -34,14 +34,13 @@ func TestAWatcherThatFallsBehindIsWoken(t *testing.T) {
 	watcher := openClient(t, tempPath(t))
 	producer := openClient(t, watcher.db.path)
 	hints := watcher.watch("overwritten")
-	var held []*conn
-	for range maxReaders {
-		held = append(held, <-watcher.db.readers.idle)
+	for range maxReaders { // keeps the watcher from polling
+		watcher.db.readers.inUse <- struct{}{}
 	}
 	producer.ok(producer.db.writer.do(t.Context(), func(t *tx) { t.hint("overwritten") }))
 	producer.fill(hintRing, 0, 1)
-	for _, c := range held {
-		watcher.db.readers.idle <- c
+	for range maxReaders {
+		<-watcher.db.readers.inUse
 	}
 	testenv.Receive(t, "a hint after the gap", hints)
 }

@@ -3,6 +3,7 @@ package sqlitestore
 import (
 	"context"
 	"errors"
+	"sync"
 
 	"github.com/onelane-go/onelane/internal/store"
 )
@@ -11,25 +12,43 @@ const maxReaders = 4
 
 // readers are the connections that only read. They never wait for a writer.
 type readers struct {
-	path string
-	idle chan *conn // nil stands for a connection that is not open yet
+	path  string
+	inUse chan struct{} // holds a token for each read in progress
+
+	mu   sync.Mutex
+	idle []*conn
 }
 
 func newReaders(path string) *readers {
-	r := &readers{path: path, idle: make(chan *conn, maxReaders)}
-	for range maxReaders {
-		r.idle <- nil
+	return &readers{path: path, inUse: make(chan struct{}, maxReaders)}
+}
+
+// get prefers the connection used last, so that a quiet store needs only one.
+func (r *readers) get() (*conn, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	last := len(r.idle) - 1
+	if last < 0 {
+		return connect(r.path, "mode=rw")
 	}
-	return r
+	c := r.idle[last]
+	r.idle = r.idle[:last]
+	return c, nil
+}
+
+func (r *readers) put(c *conn) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.idle = append(r.idle, c)
 }
 
 // close waits for the reads in progress.
-func (r *readers) close() error {
-	var err error
+func (r *readers) close() (err error) {
 	for range maxReaders {
-		if c := <-r.idle; c != nil {
-			err = errors.Join(err, c.close())
-		}
+		r.inUse <- struct{}{}
+	}
+	for _, c := range r.idle {
+		err = errors.Join(err, c.close())
 	}
 	return err
 }
@@ -40,22 +59,21 @@ func read[T any](ctx context.Context, db *database, work func(*tx) T) (T, error)
 	if err := db.usable(ctx); err != nil {
 		return none, err
 	}
-	var c *conn
 	select {
-	case c = <-db.readers.idle:
-		defer func() { db.readers.idle <- c }()
+	case db.readers.inUse <- struct{}{}:
+		defer func() { <-db.readers.inUse }()
 	case <-ctx.Done():
 		return none, ctx.Err()
 	case <-db.closed:
 		return none, store.ErrClosed
 	}
+	c, err := db.readers.get()
+	if err != nil {
+		return none, err
+	}
+	defer db.readers.put(c)
 	// A reader is kept waiting only while the log is recovered after a crash.
-	err := whileBusy(func() error { return db.usable(ctx) }, func() (err error) {
-		if c == nil {
-			if c, err = connect(db.readers.path, "mode=rw"); err != nil {
-				return err
-			}
-		}
+	err = whileBusy(lockPatience, func() error { return db.usable(ctx) }, func() error {
 		return c.transact("BEGIN", func(t *tx) {
 			checkFormat(t)
 			t.readOnly, t.now = true, db.now()

@@ -144,8 +144,8 @@ func (w *writer) stepAside() {
 	w.stintBegan = time.Now()
 }
 
-func (w *writer) lock(giveUp func() error) error {
-	return whileBusy(giveUp, func() error {
+func (w *writer) lock(patience time.Duration, giveUp func() error) error {
+	return whileBusy(patience, giveUp, func() error {
 		err := w.conn.run("BEGIN IMMEDIATE")
 		if errors.Is(err, errBusy) {
 			w.lastRival, w.stintBegan = time.Now(), time.Now()
@@ -157,7 +157,7 @@ func (w *writer) lock(giveUp func() error) error {
 // serveGroup answers as many waiting calls as fit in one transaction. If that
 // fails, each is tried alone, so that none suffers for another.
 func (w *writer) serveGroup() {
-	if err := w.lock(w.needless); err != nil {
+	if err := w.lock(lockPatience, w.needless); err != nil {
 		if !errors.Is(err, errNoCallers) {
 			w.refuseAll(err)
 		}
@@ -201,14 +201,8 @@ func (w *writer) refuseAll(err error) {
 }
 
 func (w *writer) serveAlone(r *request) error {
-	began := time.Now()
-	err := w.lock(func() error {
-		if time.Since(began) > soleStint*2 { // its caller can no longer leave
-			return errors.Join(store.ErrUnavailable, errBusy)
-		}
-		return nil
-	})
-	if err != nil {
+	// Its caller can no longer leave, so the wait is short.
+	if err := w.lock(2*soleStint, func() error { return nil }); err != nil {
 		return err
 	}
 	return w.commit(func() (next *request) {

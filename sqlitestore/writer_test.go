@@ -155,7 +155,8 @@ func TestAWriterThatIsNeverIdleStarvesNoOther(t *testing.T) {
 	}
 	for range 5 {
 		testenv.Eventually(t, "the hog to be at work", func() bool { return hog.db.writer.needless() == nil })
-		other.fill(1, 0, 1)
+		_, err := other.db.Ping(t.Context())
+		other.ok(err)
 		time.Sleep(courtesyPause) // gives the lock back to the hog
 	}
 }
@@ -187,4 +188,17 @@ func (c *client) fillUntilFull() int {
 	}
 	c.Fatal("the store never filled")
 	return 0
+}
+
+func TestWritersSeeEachOthersLanes(t *testing.T) {
+	t.Parallel()
+	first := openClient(t, tempPath(t))
+	second := openClient(t, first.db.path)
+	for range 3 {
+		first.fill(1, 1, 1)
+		second.fill(1, 1, 1)
+	}
+	if done := first.drain(10); done != 6 {
+		t.Errorf("%d jobs ran, want 6", done)
+	}
 }
