@@ -1,0 +1,120 @@
+package redisstore
+
+import (
+	"time"
+
+	"github.com/onelane-go/onelane/internal/store"
+)
+
+// The stored records, as lua/lib/jobs.lua, states.lua and leases.lua also read them.
+
+// inlineBody is the largest body that is kept inside its job's record.
+const inlineBody = 4096
+
+func hasTerms(spec *store.Spec) bool {
+	return spec.ExpiresIn > 0 || spec.DedupID != "" || spec.RequestID != ""
+}
+
+// packRecord packs all of a job's record but the time, which the script puts in front.
+func packRecord(p packer, spec *store.Spec) packer {
+	body, largeSize := spec.Body, 0
+	if len(body) > inlineBody {
+		body, largeSize = nil, len(body)
+	}
+	p = p.byte(store.Format).byte(spec.Priority).flag(spec.Exclusive).byte(int(spec.DedupMode))
+	p = p.uint32(largeSize).text(spec.Key)
+	if hasTerms(spec) {
+		p = p.uint16(12 + len(spec.DedupID) + len(spec.RequestID))
+		p = p.span(spec.ExpiresIn).text(spec.DedupID).text(spec.RequestID)
+	} else {
+		p = p.uint16(0)
+	}
+	return append(p, body...)
+}
+
+// unpackRecord fills spec, and returns the time of the enqueue.
+func unpackRecord(spec *store.Spec, record, largeBody string) (time.Time, error) {
+	u := unpacker{rest: record}
+	createdAt := u.time()
+	u.byte() // the version, which the partition's format has vouched for
+	spec.Priority, spec.Exclusive, spec.DedupMode = int(int8(u.byte())), u.flag(), store.DedupMode(u.byte())
+	large := u.uint32() > 0
+	spec.Key = u.text()
+	if u.uint16() > 0 {
+		spec.ExpiresIn, spec.DedupID, spec.RequestID = u.span(), u.text(), u.text()
+	}
+	if large {
+		u.rest = largeBody
+	}
+	spec.Body = toBytes(u.rest)
+	return createdAt, u.err()
+}
+
+// unpackState fills in what has happened to a job whose CreatedAt is set, and
+// returns since when it has found no handler.
+func unpackState(job *store.Job, record string) (unhandledSince time.Time, err error) {
+	if record == "" {
+		job.State, job.DueAt = store.Waiting, job.CreatedAt
+		return time.Time{}, nil
+	}
+	u := unpacker{rest: record}
+	job.State = store.State(u.byte())
+	held := u.flag()
+	job.Held, job.Halting = held && job.State == store.Scheduled, u.flag()
+	job.Attempt, job.Failures, job.LostLeases = u.uint32(), u.uint32(), u.byte()
+	u.number() // the ticket
+	if job.DueAt = u.time(); job.DueAt.IsZero() && !held {
+		job.DueAt = job.CreatedAt
+	}
+	job.ExpiresAt, unhandledSince = u.time(), u.time()
+	job.Fence, job.StartedAt, job.FinishedAt = u.number(), u.time(), u.time()
+	job.Reason, job.Worker, job.Progress = u.take(u.byte()), u.text(), toBytes(u.blob())
+	errorCount := u.byte()
+	u.uint32() // the size of the errors
+	for range errorCount {
+		job.Errors = append(job.Errors, store.AttemptError{Attempt: u.uint32(), At: u.time(), Code: u.text(), Message: u.blob()})
+	}
+	return unhandledSince, u.err()
+}
+
+// unpackLease lays a running job's lease over its state. A damaged lease is no lease.
+func unpackLease(job *store.Job, record string) {
+	u := unpacker{rest: record}
+	fence, deadline, cancelledAt := u.number(), u.time(), u.time()
+	u.flag()   // whether the job is plain
+	u.text()   // its key
+	u.uint16() // the size of the grant
+	startedAt, _, worker := u.time(), u.span(), u.text()
+	if !u.damaged {
+		job.State, job.Attempt = store.Running, job.Attempt+1
+		job.Fence, job.StartedAt, job.Worker = fence, startedAt, worker
+		job.LeaseUntil, job.CancelRequested = deadline, !cancelledAt.IsZero()
+	}
+}
+
+// unpackJob reads a row of lua/lib/page.lua.
+func unpackJob(r row) (job store.Job, err error) {
+	job.ID = r.id()
+	record, state, lease, largeBody, result := r.text(), r.text(), r.text(), r.text(), r.text()
+	if job.CreatedAt, err = unpackRecord(&job.Spec, record, largeBody); err != nil {
+		return job, err
+	}
+	_, err = unpackState(&job, state)
+	unpackLease(&job, lease)
+	job.Result = toBytes(result)
+	return job, err
+}
+
+// unpackClaimed reads the next job from the rows of lua/lib/claim.lua.
+func unpackClaimed(claimed *store.Claimed, rows *row) (err error) {
+	claimed.ID, claimed.Fence = rows.id(), rows.int()
+	record, state, largeBody := rows.text(), rows.text(), rows.text()
+	if claimed.CreatedAt, err = unpackRecord(&claimed.Spec, record, largeBody); err != nil {
+		return err
+	}
+	before := store.Job{CreatedAt: claimed.CreatedAt}
+	claimed.UnhandledSince, err = unpackState(&before, state)
+	claimed.Attempt, claimed.Failures, claimed.DueAt = before.Attempt+1, before.Failures, before.DueAt
+	claimed.Progress, claimed.Errors = before.Progress, before.Errors
+	return err
+}

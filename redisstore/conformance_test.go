@@ -1,0 +1,95 @@
+package redisstore
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/onelane-go/onelane/internal/bridge"
+	"github.com/onelane-go/onelane/internal/store"
+	"github.com/onelane-go/onelane/internal/storetest"
+	"github.com/onelane-go/onelane/internal/testenv"
+)
+
+func TestConformance(t *testing.T) {
+	t.Parallel()
+	storetest.Run(t, subject(testenv.StartRedis(t).URL()))
+}
+
+var stores atomic.Int64
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// openBackend opens a store with a prefix of its own.
+func openBackend(t *testing.T, url string, options ...Option) *backend {
+	t.Helper()
+	opened, err := Open(t.Context(), url, append(options, WithPrefix(fmt.Sprint("test", stores.Add(1))))...)
+	must(t, err)
+	t.Cleanup(func() { must(t, opened.Close()) })
+	return bridge.UnwrapStore(opened).(*backend)
+}
+
+func subject(url string) storetest.Subject {
+	lose := func(hash string) func(*testing.T, store.Store, store.Partition, store.ID) {
+		return func(t *testing.T, s store.Store, p store.Partition, id store.ID) {
+			b := s.(*backend)
+			must(t, b.rdb.HDel(t.Context(), string(b.partitionSlot(p))+hash, string(id[:])).Err())
+		}
+	}
+	return storetest.Subject{
+		Open:      func(t *testing.T) store.Store { return openBackend(t, url) },
+		LoseJob:   lose("job"),
+		LoseLease: lose("lease"),
+		LoseAll: func(t *testing.T, s store.Store) {
+			for _, key := range keysOf(t, s.(*backend)) {
+				must(t, s.(*backend).rdb.Del(t.Context(), key).Err())
+			}
+		},
+		Size: func(t *testing.T, s store.Store) int { return sizeOf(t, s.(*backend)) },
+		Disturb: func(t *testing.T, s store.Store) {
+			must(t, s.(*backend).rdb.ScriptFlush(t.Context()).Err())
+		},
+	}
+}
+
+func keysOf(t *testing.T, b *backend) (keys []string) {
+	var mu sync.Mutex
+	collect := func(ctx context.Context, node *redis.Client) error {
+		found, err := node.Keys(ctx, b.prefix+":*").Result()
+		mu.Lock()
+		defer mu.Unlock()
+		keys = append(keys, found...)
+		return err
+	}
+	if cluster, ok := b.rdb.(*redis.ClusterClient); ok {
+		must(t, cluster.ForEachMaster(t.Context(), collect))
+	} else {
+		must(t, collect(t.Context(), b.rdb.(*redis.Client)))
+	}
+	return keys
+}
+
+// sizeOf counts entries. A slot's "meta" counts as one, since its size is fixed.
+func sizeOf(t *testing.T, b *backend) (size int) {
+	counters := map[string]string{"hash": "HLEN", "zset": "ZCARD", "list": "LLEN", "string": "EXISTS"}
+	for _, key := range keysOf(t, b) {
+		counter := counters[b.rdb.Type(t.Context(), key).Val()]
+		if strings.HasSuffix(key, "}:meta") {
+			counter = "EXISTS"
+		}
+		n, err := b.rdb.Do(t.Context(), counter, key).Int()
+		must(t, err)
+		size += n
+	}
+	return size
+}

@@ -1,0 +1,131 @@
+package redisstore
+
+import (
+	"context"
+	"crypto/rand"
+	"time"
+
+	"github.com/onelane-go/onelane/internal/store"
+)
+
+var (
+	enqueueScript  = newScript("enqueue")
+	exchangeScript = newScript("exchange")
+	renewScript    = newScript("renew")
+	changeScript   = newScript("change")
+)
+
+// valuesPerClaim is how many values of an exchange's reply make one job.
+const valuesPerClaim = 5
+
+func (b *backend) Enqueue(ctx context.Context, call store.Call, p store.Partition, jobs []store.NewJob, requestWindow time.Duration) ([]store.Answer, error) {
+	var salt store.Salt
+	_, _ = rand.Read(salt[:]) // it never fails
+	var orders packer
+	size := 0
+	for i := range jobs {
+		orders = packOrder(orders, i, &jobs[i])
+		size += min(len(jobs[i].Body), inlineBody) + len(jobs[i].Key) + 16
+	}
+	args := b.arguments(len(jobs), call.Sender, call.Seq, salt[:], requestWindow.Microseconds(), []byte(orders))
+	records := make(packer, 0, size)
+	for i := range jobs {
+		start := len(records)
+		records = packRecord(records, &jobs[i].Spec)
+		args = append(args, []byte(records[start:]))
+	}
+	reply, err := b.runReplicated(ctx, enqueueScript, b.partitionSlot(p), args)
+	if err != nil {
+		return nil, err
+	}
+	return unpackAnswers(reply)
+}
+
+// packOrder adds the order of a job that needs more than a place in line.
+func packOrder(p packer, index int, job *store.NewJob) packer {
+	var largeBody []byte
+	if len(job.Body) > inlineBody {
+		largeBody = job.Body
+	}
+	if !hasTerms(&job.Spec) && !job.Exclusive && !job.Held && job.Delay <= 0 && job.RunAt.IsZero() && largeBody == nil {
+		return p
+	}
+	p = p.uint16(index + 1).span(job.Delay).time(job.RunAt).flag(job.Held).span(job.Window).span(job.MaxWait)
+	return append(p, job.Digest[:]...).blob(largeBody)
+}
+
+// unpackAnswers reads a code for each job, and then an id for each.
+func unpackAnswers(reply any) ([]store.Answer, error) {
+	text, _ := reply.(string)
+	answers := make([]store.Answer, len(text)/(1+len(store.ID{})))
+	ids := unpacker{rest: text[len(answers):]}
+	for i := range answers {
+		answers[i] = store.Answer{Code: store.Code(text[i]), ID: ids.id()}
+	}
+	return answers, ids.err()
+}
+
+func (b *backend) Exchange(ctx context.Context, call store.Call, p store.Partition, outcomes []store.Outcome, want store.Want) (store.Exchanged, error) {
+	wanted := packer(nil).uint16(want.Max).span(want.Lease).uint32(int(want.Seed)).text(want.Worker)
+	packed := make(packer, 0, 10*len(outcomes))
+	for i := range outcomes {
+		packed = packOutcome(packed, &outcomes[i])
+	}
+	args := b.arguments(len(outcomes), call.Sender, call.Seq, []byte(wanted), []byte(packed))
+	for i := range outcomes {
+		args = append(args, outcomes[i].ID[:])
+	}
+	reply, err := b.runReplicated(ctx, exchangeScript, b.partitionSlot(p), args)
+	if err != nil {
+		return store.Exchanged{}, err
+	}
+	r := toRow(reply)
+	exchanged := store.Exchanged{Now: r.time(), Next: r.time(), Settled: []store.State(r.text())}
+	rows := r.row()
+	exchanged.Claimed = make([]store.Claimed, len(rows)/valuesPerClaim)
+	for i := range exchanged.Claimed {
+		if err := unpackClaimed(&exchanged.Claimed[i], &rows); err != nil {
+			return store.Exchanged{}, err
+		}
+	}
+	return exchanged, nil
+}
+
+func packOutcome(p packer, o *store.Outcome) packer {
+	detailed := o.Verdict != store.Complete || len(o.Result) > 0 || len(o.Progress) > 0
+	p = p.number(o.Fence).byte(int(o.Verdict)).flag(detailed)
+	if detailed {
+		p = p.span(o.Delay).blob(o.Result).blob(o.Progress).text(o.ErrorCode).blob([]byte(o.ErrorMessage))
+	}
+	return p
+}
+
+func (b *backend) Renew(ctx context.Context, p store.Partition, renewals []store.Renewal) ([]store.Renewed, error) {
+	var packed packer
+	for _, renewal := range renewals {
+		packed = packed.number(renewal.Fence).span(renewal.Timeout).blob(renewal.Progress)
+	}
+	args := b.arguments(len(renewals), []byte(packed))
+	for i := range renewals {
+		args = append(args, renewals[i].ID[:])
+	}
+	reply, err := b.run(ctx, renewScript, b.partitionSlot(p), args)
+	if err != nil {
+		return nil, err
+	}
+	codes, _ := reply.(string)
+	renewed := make([]store.Renewed, len(codes))
+	for i := range renewed {
+		renewed[i] = store.Renewed{Held: codes[i] > 0, CancelRequested: codes[i] == 2}
+	}
+	return renewed, nil
+}
+
+func (b *backend) Change(ctx context.Context, call store.Call, p store.Partition, action store.Action, ids []store.ID) ([]store.Answer, error) {
+	args := appendIDs(b.arguments(len(ids), call.Sender, call.Seq, int(action)), ids)
+	reply, err := b.runReplicated(ctx, changeScript, b.partitionSlot(p), args)
+	if err != nil {
+		return nil, err
+	}
+	return unpackAnswers(reply)
+}

@@ -1,0 +1,147 @@
+#!lua flags=allow-oom
+-- Cancels, retries, promotes or deletes jobs.
+--
+-- ARGV[4] the action; [5...] the jobs. Returns a code for each, and then an id for each.
+local admission = require('admission')
+local claims = require('claims')
+local db = require('db')
+local edits = require('lane_edits')
+local endings = require('endings')
+local jobs = require('jobs')
+local lanes = require('lanes')
+local leases = require('leases')
+local partition = require('partition')
+local replay = require('replay')
+local retention = require('retention')
+local states = require('states')
+local waiting = require('waiting')
+
+local OK, DUPLICATE, KEY_BUSY, NOT_FOUND, WRONG_STATE = 0, 1, 4, 6, 7
+
+local askedToStop = false
+
+local function forceCancel(job, status)
+  if status < states.DONE then
+    endings.cancel(job, 'requested')
+  elseif status ~= states.CANCELLED then
+    return WRONG_STATE
+  end
+  return OK
+end
+
+local function cancel(job, status)
+  if status ~= states.RUNNING then
+    return forceCancel(job, status)
+  end
+  if job.lease.cancelledAt == 0 then
+    job.lease.cancelledAt = db.now
+    leases.save(job.id, job.lease)
+  end
+  askedToStop = true
+  return OK
+end
+
+-- Takes a finished job out of its indexes, and ends its halt. Says whether it had one.
+local function unfinish(job)
+  retention.unlist(job)
+  local halting = job.state.halting
+  if halting then
+    lanes.of(job.key).haltedBy, job.state.halting = lanes.NONE, false
+  end
+  return halting
+end
+
+local function retry(job, status)
+  if status < states.DONE then
+    return WRONG_STATE
+  end
+  local state, unique = job.state, job.dedupMode == claims.UNIQUE
+  local owner = unique and claims.dedupOwner(job)
+  if not state.halting then
+    if owner then
+      return DUPLICATE, owner
+    end
+    local blocker = admission.blocker(job)
+    if blocker then
+      return KEY_BUSY, blocker
+    end
+  end
+  if unique and not owner then
+    claims.takeDedup(job, 0)
+  end
+
+  local halting = unfinish(job)
+  db.write('HDEL', 'result', job.id)
+  state.failures, state.lostLeases, state.unhandledSince, state.finishedAt = 0, 0, 0, 0
+  state.progress, state.reason = '', ''
+  if halting then
+    state.status, state.dueAt = states.WAITING, db.now
+    edits.prepend(lanes.of(job.key), job.id, job.priority)
+  else
+    waiting.makeDue(job, db.now)
+  end
+  waiting.expireFrom(job, db.now)
+  jobs.save(job)
+  return OK
+end
+
+local function promote(job, status)
+  if status == states.RETRYING then
+    db.write('ZREM', 'retry', job.id)
+    waiting.again(job, 0)
+  elseif status == states.SCHEDULED then
+    local held = job.state.held
+    waiting.unschedule(job)
+    waiting.makeDue(job, db.now)
+    if not held then
+      waiting.expireFrom(job, db.now)
+    end
+  else
+    return WRONG_STATE
+  end
+  jobs.save(job)
+  return OK
+end
+
+local function delete(job, status)
+  if status == states.RUNNING then
+    return WRONG_STATE
+  end
+  endings.disown(job)
+  if status < states.DONE then
+    waiting.withdraw(job)
+  elseif unfinish(job) then
+    lanes.look(lanes.of(job.key))
+  end
+  jobs.erase(job.id)
+  job.erased, partition.finished = true, true
+  return OK
+end
+
+local first = replay.recall()
+if first then
+  return first
+end
+if partition.wake <= db.now then
+  require('overdue').catchUp()
+end
+
+local act = ({ cancel, forceCancel, retry, promote, delete })[tonumber(ARGV[4])]
+local ids = { unpack(ARGV, 5) }
+local byId, codes, named = jobs.load(ids), {}, {}
+claims.prefetch(byId)
+for i, id in ipairs(ids) do
+  local job = byId[id]
+  if job and not job.erased then
+    local code, other = act(job, jobs.status(job))
+    codes[i], named[i] = code, other or id
+  else
+    codes[i], named[i] = NOT_FOUND, lanes.NONE
+  end
+end
+
+if askedToStop then
+  db.publish('cancel')
+end
+lanes.commit()
+return replay.remember(string.char(unpack(codes)) .. table.concat(named))

@@ -1,0 +1,73 @@
+#!lua
+-- Admits a batch of jobs. It lacks allow-oom, so a full Redis refuses it whole.
+--
+-- ARGV[4] salt; [5] how long request ids are kept; [6] the orders of the jobs
+-- that need more than a place in line; [7...] each job's record.
+-- Returns a code for each job, and then an id for each.
+local db = require('db')
+local lanes = require('lanes')
+local partition = require('partition')
+local policy = require('policy')
+local ready = require('ready')
+local replay = require('replay')
+
+local ORDER = '<HddBddc16I4c0'
+local PLACE = '<xbxxxxxxHc0' -- of a record: priority, key
+local FIRST_JOB = 7
+
+local first = replay.recall()
+if first then
+  return first
+end
+if partition.wake <= db.now then
+  require('overdue').catchUp()
+end
+
+local salt, requestWindow = ARGV[4], tonumber(ARGV[5])
+local count, createdAt = #ARGV - FIRST_JOB + 1, struct.pack('<d', db.now)
+
+local function decode(i)
+  return require('jobs').decode(nil, createdAt .. ARGV[FIRST_JOB + i - 1])
+end
+
+local orders, ordered, at = {}, {}, 1
+while at <= #ARGV[6] do
+  local i, delay, runAt, held, window, maxWait, digest, body
+  i, delay, runAt, held, window, maxWait, digest, body, at = struct.unpack(ORDER, ARGV[6], at)
+  orders[i] = {
+    delay = delay, runAt = runAt, held = held == 1, window = window, maxWait = maxWait, digest = digest, body = body,
+  }
+  ordered[i] = decode(i)
+end
+if next(ordered) then
+  require('claims').prefetch(ordered, true)
+end
+
+local priorities, keyAt, keys = {}, {}, {}
+for i = 1, count do
+  local priority, key = struct.unpack(PLACE, ARGV[FIRST_JOB + i - 1])
+  priorities[i], keyAt[i] = priority, key
+  keys[#keys + 1] = key ~= '' and key or nil
+end
+lanes.prefetch(keys)
+
+local codes, ids = {}, {}
+for i = 1, count do
+  local key = keyAt[i]
+  if orders[i] or key ~= '' and (partition.behind or policy.of(key).maxBacklog > 0) then
+    local order = orders[i] or { delay = 0, runAt = 0 }
+    codes[i], ids[i] = require('admission').admit(ordered[i] or decode(i), order, salt, requestWindow)
+  else -- no check applies
+    local id = struct.pack('>I7c5', partition.nextSequence(), salt)
+    codes[i], ids[i] = 0, id
+    db.write('HSET', 'job', id, createdAt .. ARGV[FIRST_JOB + i - 1])
+    if key == '' then
+      ready.push(priorities[i], id)
+    else
+      lanes.append(lanes.of(key), id, priorities[i])
+    end
+  end
+end
+
+lanes.commit()
+return replay.remember(string.char(unpack(codes)) .. table.concat(ids))

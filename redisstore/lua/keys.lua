@@ -1,0 +1,56 @@
+#!lua flags=no-writes
+-- Describes the key ARGV[4], or else about ARGV[2] keys from the cursor ARGV[3]:
+-- first those with a lane, then those with only a policy.
+-- Returns { next cursor, rows }.
+local byKey = require('by_key')
+local db = require('db')
+local edits = require('lane_edits')
+local lanes = require('lanes')
+local pace = require('pace')
+local page = require('page')
+local policy = require('policy')
+local states = require('states')
+
+local LANES, POLICIES = 0, 1
+
+local function describe(key)
+  local lane, rules = lanes.of(key), policy.of(key)
+  local started = { [states.WAITING] = 0, [states.RUNNING] = 0, [states.RETRYING] = 0 }
+  for _, status in edits.slots(lane) do
+    started[status] = started[status] + 1
+  end
+  local alive = lane.queued > 0 or lane.slots ~= '' or lane.haltedBy ~= lanes.NONE
+  return {
+    key, db.get('policy', key) or '', lane.scheduled, lane.queued + started[states.WAITING], started[states.RUNNING],
+    started[states.RETRYING], byKey.head(lane) or lanes.NONE, lane.haltedBy, alive and lane.since or 0,
+    pace.countStarts(key, rules), rules.paced and pace.blockedUntil(key, rules, true) or 0,
+  }
+end
+
+if page.key ~= '' then
+  return { '', { describe(page.key) } }
+end
+
+local rows = {}
+
+-- Takes one step of a phase, and returns its cursor unless the phase has ended.
+local function scan(phase, from)
+  local step = db.call('HSCAN', phase == LANES and 'lane' or 'policy', from, 'COUNT', page.limit)
+  for i = 1, #step[2], 2 do
+    local key = step[2][i]
+    if phase == LANES or db.call('HEXISTS', 'lane', key) == 0 then
+      rows[#rows + 1] = describe(key)
+    end
+  end
+  return step[1] ~= '0' and page.cursor(phase, tonumber(step[1]))
+end
+
+local phase, from = page.position()
+if phase == POLICIES then
+  return { scan(POLICIES, from) or '', rows }
+end
+local cursor = scan(LANES, from or 0)
+if not cursor then
+  cursor = #rows >= page.limit and page.cursor(POLICIES, 0) or scan(POLICIES, 0)
+end
+return { cursor or '', rows }

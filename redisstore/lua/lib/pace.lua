@@ -1,0 +1,91 @@
+-- Rates and gaps. "starts:KEY" holds the start times that a rate still counts,
+-- and "pace" each key's present gap: when it began, the load then, its jitter.
+local db = require('db')
+local partition = require('partition')
+
+local pace = {}
+
+local GAP = '<ddd'
+local JITTER = 0.15
+local RANDOM_MODULUS = 2147483647
+
+local random
+
+local function nextFactor()
+  if partition.jitterSeed == 0 then
+    return 1
+  end
+  random = (random or partition.jitterSeed % (RANDOM_MODULUS - 1) + 1) * 48271 % RANDOM_MODULUS
+  return 1 - JITTER + 2 * JITTER * random / RANDOM_MODULUS
+end
+
+function pace.countStarts(key, rules)
+  if rules.rateCount == 0 then
+    return 0
+  end
+  return db.call('ZCOUNT', 'starts:' .. key, db.now - rules.rateWindow + 1, '+inf')
+end
+
+local function beginGap(key, rules, factor)
+  local load = rules.rateCount > 0 and pace.countStarts(key, rules) / rules.rateCount or 0
+  db.set('pace', key, struct.pack(GAP, db.now, load, factor))
+end
+
+local function gapEnd(key, rules, readOnly)
+  local gap = db.get('pace', key)
+  if not gap then
+    return 0
+  end
+  local from, load, factor = struct.unpack(GAP, gap)
+  if from > db.now then -- the clock went back
+    from = db.now
+    if not readOnly then
+      db.set('pace', key, struct.pack(GAP, from, load, factor))
+    end
+  end
+  local low, high = rules.minDelay, math.max(rules.minDelay, rules.maxDelay)
+  local along = math.min(math.max((load - 0.5) / 0.3, 0), 1)
+  return from + math.floor((low + (high - low) * along) * factor + 0.5)
+end
+
+-- Returns when the key may next start, or nil if it may now.
+function pace.blockedUntil(key, rules, readOnly)
+  local at = gapEnd(key, rules, readOnly)
+  if rules.rateCount > 0 then
+    local oldest = db.call('ZRANGE', 'starts:' .. key, -rules.rateCount, -rules.rateCount, 'WITHSCORES')[2]
+    at = oldest and math.max(at, oldest + rules.rateWindow) or at
+  end
+  return at > db.now and at or nil
+end
+
+-- Records count starts.
+function pace.start(key, rules, count)
+  if rules.rateCount > 0 then
+    local starts = 'starts:' .. key
+    db.call('ZREMRANGEBYSCORE', starts, '-inf', db.now - rules.rateWindow)
+    for _ = 1, count do
+      db.write('ZADD', starts, db.now, partition.nextSequence())
+    end
+  end
+  beginGap(key, rules, nextFactor())
+end
+
+-- Begins the gap again, as a serial key does when its work ends.
+function pace.restartGap(key, rules)
+  local gap = db.get('pace', key)
+  if gap then
+    local _, _, factor = struct.unpack(GAP, gap)
+    beginGap(key, rules, factor)
+  end
+end
+
+-- Drops a key's start times, and says so, if none of its history counts any more.
+function pace.retire(key, rules)
+  if pace.countStarts(key, rules) > 0 or gapEnd(key, rules, true) > db.now then
+    return false
+  end
+  db.call('UNLINK', 'starts:' .. key)
+  return true
+end
+
+return pace

@@ -1,0 +1,89 @@
+-- What a partition knows about itself: counters and the queue's fields, read
+-- from "meta" once and written back by commit.
+local db = require('db')
+local format = require('format')
+
+local COUNTERS = '<dddddddddddddddBBc0'
+
+local stored = db.call('HMGET', 'meta', 'format', 'counters', 'fields')
+format.check(stored[1])
+
+local NEVER = math.huge
+local sequence, fence, wake, lapse, lapseSeen, leaseCursor, laneCursor, watchedUntil, unindexed,
+  started, done, failed, waited, repairs, lapsed, idle, lines =
+  0, 0, NEVER, NEVER, NEVER, 0, -1, 0, 0, 0, 0, 0, 0, 0, 0, 0, ''
+if stored[2] then
+  sequence, fence, wake, lapse, lapseSeen, leaseCursor, laneCursor, watchedUntil, unindexed,
+    started, done, failed, waited, repairs, lapsed, idle, lines = struct.unpack(COUNTERS, stored[2])
+end
+
+local partition = {
+  fields = stored[3] and cjson.decode(stored[3]) or {},
+  fence = fence,
+  wake = wake, -- time alone brings nothing before this
+  lapse = lapse, -- no lease lapses before this
+  lapseSeen = lapseSeen, -- the earliest deadline met in the present pass over the leases
+  leaseCursor = leaseCursor,
+  laneCursor = laneCursor, -- of the pass that follows a change of fields; -1 without one
+  watchedUntil = watchedUntil, -- finishes are published until then
+  unindexed = unindexed, -- when a job with a key last finished outside "history"
+  started = started,
+  done = done,
+  failed = failed,
+  waited = waited,
+  repairs = repairs,
+  lapsed = lapsed,
+  idle = idle == 1, -- a claim has come back short since the last hint
+  lines = lines, -- a byte for each priority in use, highest first
+
+  -- What this call has done that others may be waiting for.
+  stirred = false, -- there may be more to claim
+  sooner = false, -- wake has become earlier
+  finished = false,
+
+  behind = false, -- more jobs are due than this call has promoted
+  jitterSeed = 0, -- for the gaps that this call begins; 0 is no jitter
+}
+
+-- Returns the next of the numbers that order ids and places in line.
+function partition.nextSequence()
+  sequence = sequence < db.now and db.now or sequence + 1
+  return sequence
+end
+
+function partition.number(field, default)
+  return tonumber(partition.fields[field]) or default
+end
+
+function partition.wakeAt(time)
+  if time < partition.wake then
+    partition.wake, partition.sooner = time, true
+  end
+end
+
+function partition.countRepair()
+  partition.repairs = partition.repairs + 1
+end
+
+function partition.commit()
+  local p = partition
+  if p.idle and (p.sooner or p.stirred and p.lines ~= '') then
+    p.idle = false
+    db.publish('ready')
+  end
+  if p.finished and db.now < p.watchedUntil then
+    db.publish('finished')
+  end
+  local counters = struct.pack(COUNTERS, sequence, p.fence, p.wake, p.lapse, p.lapseSeen, p.leaseCursor,
+    p.laneCursor, p.watchedUntil, p.unindexed, p.started, p.done, p.failed, p.waited, p.repairs, p.lapsed,
+    p.idle and 1 or 0, #p.lines, p.lines)
+  if not stored[1] then
+    db.write('HSET', 'meta', 'format', format.VERSION)
+  end
+  if counters ~= stored[2] then
+    db.write('HSET', 'meta', 'counters', counters)
+  end
+  db.flush()
+end
+
+return partition

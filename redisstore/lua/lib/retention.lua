@@ -1,0 +1,45 @@
+-- Finished jobs. The sorted sets "done", "failed" and "cancelled" hold them by
+-- time; one that halts a lane is in "halting" instead, where nothing trims it.
+local db = require('db')
+local partition = require('partition')
+
+local DAY = 86400 * 1000000
+local FAILED = 6
+
+local retention = { SETS = { [5] = 'done', [6] = 'failed', [7] = 'cancelled' } }
+
+-- Returns the age and the count up to which jobs of a state are kept.
+function retention.limits(status)
+  if status == FAILED then
+    return partition.number('failed_age', 30 * DAY), partition.number('failed_count', 1000000)
+  end
+  return partition.number('done_age', 7 * DAY), partition.number('done_count', 100000)
+end
+
+function retention.keeps(status)
+  local age, count = retention.limits(status)
+  return age > 0 and count > 0
+end
+
+-- Indexes a job that has just finished by its key, if it is one of those that are.
+function retention.index(key, id, exclusive)
+  if exclusive or partition.fields.key_history == '1' then
+    db.write('ZADD', 'history', 0, require('by_key').member(key, db.now, id))
+  else
+    partition.unindexed = math.max(partition.unindexed, db.now)
+  end
+end
+
+function retention.setOf(job)
+  return job.state.halting and 'halting' or retention.SETS[job.state.status]
+end
+
+-- Takes a finished job out of every index.
+function retention.unlist(job)
+  db.write('ZREM', retention.setOf(job), job.id)
+  if job.key ~= '' then
+    db.write('ZREM', 'history', require('by_key').member(job.key, job.state.finishedAt, job.id))
+  end
+end
+
+return retention

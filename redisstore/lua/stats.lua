@@ -1,0 +1,31 @@
+#!lua flags=no-writes
+-- Sums up a partition. Returns { now, fields, oldest due time or 0, the totals
+-- started, done, failed and waited, a count for each state }.
+local db = require('db')
+local front = require('front')
+local jobs = require('jobs')
+local partition = require('partition')
+local ready = require('ready')
+
+local MAX_STALE = 200
+
+local oldest, budget = math.huge, MAX_STALE
+for nth = 1, #partition.lines do
+  local stale, job = front(ready.priority(nth), budget + 1)
+  budget = math.max(budget - stale, 0)
+  oldest = job and math.min(oldest, jobs.dueAt(job)) or oldest
+end
+
+local function count(name)
+  return db.call('ZCARD', name)
+end
+
+local scheduled, running, retrying = count('due'), db.call('HLEN', 'lease'), count('retry')
+local done, failed, cancelled = count('done'), count('failed') + count('halting'), count('cancelled')
+local waiting = db.call('HLEN', 'job') - scheduled - running - retrying - done - failed - cancelled
+
+return {
+  db.now, db.call('HGET', 'meta', 'fields') or '', oldest == math.huge and 0 or oldest,
+  partition.started, partition.done, partition.failed, struct.pack('<d', partition.waited),
+  scheduled, math.max(waiting, 0), running, retrying, done, failed, cancelled,
+}

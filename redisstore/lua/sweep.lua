@@ -1,0 +1,101 @@
+#!lua flags=allow-oom
+-- One bounded round of upkeep. Returns { repairs, lapsed leases, 1 if more is left }.
+local claims = require('claims')
+local db = require('db')
+local forget = require('forget')
+local front = require('front')
+local jobs = require('jobs')
+local lanes = require('lanes')
+local partition = require('partition')
+local policy = require('policy')
+local ready = require('ready')
+local repair = require('repair')
+local replay = require('replay')
+local retention = require('retention')
+
+local TRIM, TRIM_INDEXED, FORGET, INSPECT = 2000, 250, 500, 100
+
+local function trim(status, set)
+  local age, count = retention.limits(status)
+  local excess = math.max(db.call('ZCOUNT', set, '-inf', db.now - age), db.call('ZCARD', set) - count)
+  if excess <= 0 then
+    return false
+  end
+  -- Only an index by key makes it necessary to read the jobs.
+  local indexed = db.call('EXISTS', 'history') == 1
+  local ids = db.call('ZRANGE', set, 0, math.min(excess, indexed and TRIM_INDEXED or TRIM) - 1)
+  db.call('ZREMRANGEBYRANK', set, 0, #ids - 1)
+  for _, job in pairs(indexed and jobs.load(ids) or {}) do
+    retention.unlist(job)
+  end
+  for _, name in ipairs({ 'job', 'state', 'body', 'result' }) do
+    if db.call('EXISTS', name) == 1 then
+      db.call('HDEL', name, unpack(ids))
+    end
+  end
+  return excess > #ids
+end
+
+local function isDedupOver(field, claim)
+  local over, orphaned = claims.isDedupOver(field, claim)
+  if orphaned then
+    partition.countRepair()
+  end
+  return over
+end
+
+local function isPaceOver(key)
+  return require('pace').retire(key, key == '' and policy.ofQueue() or policy.of(key))
+end
+
+local function repairLanes()
+  local before = partition.repairs
+  local entries, more = forget.step('lane', INSPECT)
+  for i = 1, #entries, 2 do
+    repair.lane(lanes.of(entries[i]), repair.counted)
+  end
+  return more and partition.repairs > before
+end
+
+-- A queue that nobody claims from would otherwise keep its stale entries for ever.
+local function dropStaleEntries()
+  local budget = INSPECT
+  for nth = #partition.lines, 1, -1 do
+    local priority = ready.priority(nth)
+    local stale = front(priority, budget)
+    if stale > 0 then
+      ready.pop(priority, stale)
+    end
+    budget = budget - stale
+    if budget == 0 then
+      return true
+    end
+  end
+  return false
+end
+
+-- Neither shortcut is trusted here, in case "meta" was lost.
+if partition.lapse == math.huge and db.call('EXISTS', 'lease') == 1 then
+  partition.lapse = db.now
+end
+require('overdue').catchUp()
+
+local more = false
+local function note(left)
+  more = more or left
+end
+for status, set in pairs(retention.SETS) do
+  note(trim(status, set))
+end
+note(forget.where('request', FORGET, claims.isRequestOver))
+note(forget.where('reply', FORGET, replay.isStale))
+note(forget.where('dedup', FORGET, isDedupOver))
+note(forget.where('pace', INSPECT, isPaceOver))
+note(repairLanes())
+note(dropStaleEntries())
+note(partition.wake <= db.now)
+
+local repairs, lapsed = partition.repairs, partition.lapsed
+partition.repairs, partition.lapsed = 0, 0
+lanes.commit()
+return { repairs, lapsed, more and 1 or 0 }

@@ -1,0 +1,127 @@
+// Package redisstore keeps Onelane's jobs and locks in Redis 7.0 or later, or
+// in Valkey: one server, a Sentinel group or a Cluster.
+package redisstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/onelane-go/onelane"
+	"github.com/onelane-go/onelane/internal/bridge"
+	"github.com/onelane-go/onelane/internal/store"
+)
+
+// openTimeout bounds the first contact, so that a wrong address fails quickly.
+const openTimeout = 10 * time.Second
+
+// Open connects to the Redis that a URL names:
+//
+//	redis://[user:password@]host[:port][/db]
+//	redis+sentinel://[user:password@]host:port,host:port/MASTER[/db]
+//	redis+cluster://[user:password@]host:port,host:port
+//
+// With rediss in place of redis, each uses TLS. The query takes prefix,
+// replicas, partitions and allow_eviction, which mean what the options of those
+// names do; tls_ca, tls_cert and tls_key, which are paths of PEM files; and the
+// options of go-redis's own URLs, such as pool_size.
+func Open(ctx context.Context, url string, options ...Option) (*onelane.Store, error) {
+	target, err := parseURL(url)
+	if err != nil {
+		return nil, err
+	}
+	rdb, err := target.connect()
+	if err != nil {
+		return nil, err
+	}
+	b, err := newBackend(ctx, rdb, target.name, append(target.options, options...))
+	if err != nil {
+		return nil, errors.Join(err, rdb.Close())
+	}
+	b.ownsClient = true
+	return bridge.WrapStore(b).(*onelane.Store), nil
+}
+
+// New uses a client that the caller has set up, and never closes it. Give the
+// client ContextTimeoutEnabled, or calls outlast their deadlines by its ReadTimeout.
+func New(ctx context.Context, rdb redis.UniversalClient, options ...Option) (*onelane.Store, error) {
+	name, err := describeClient(rdb)
+	if err != nil {
+		return nil, err
+	}
+	b, err := newBackend(ctx, rdb, name, options)
+	if err != nil {
+		return nil, err
+	}
+	return bridge.WrapStore(b).(*onelane.Store), nil
+}
+
+func describeClient(rdb redis.UniversalClient) (string, error) {
+	switch client := rdb.(type) {
+	case nil:
+		return "", fmt.Errorf("%w: the Redis client is nil", onelane.ErrInvalid)
+	case *redis.Ring:
+		return "", fmt.Errorf("%w: a Redis ring moves keys when a shard is down; use a Cluster", onelane.ErrInvalid)
+	case *redis.Client:
+		return "redis://" + client.Options().Addr, nil
+	default:
+		return "redis", nil
+	}
+}
+
+// backend implements store.Store.
+type backend struct {
+	settings
+	rdb        redis.UniversalClient
+	name       string
+	ownsClient bool
+	hints      *notifier
+	clock      atomic.Pointer[func() time.Time]
+	closed     atomic.Bool
+}
+
+var _ store.Store = (*backend)(nil)
+
+func newBackend(ctx context.Context, rdb redis.UniversalClient, name string, options []Option) (*backend, error) {
+	config, err := newSettings(options)
+	if err != nil {
+		return nil, err
+	}
+	b := &backend{settings: config, rdb: rdb, name: name, hints: newNotifier(rdb)}
+	ctx, cancel := context.WithTimeout(ctx, openTimeout)
+	defer cancel()
+	if err = b.checkServers(ctx); err == nil {
+		_, err = b.Ping(ctx)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open %s: %w", name, err)
+	}
+	return b, nil
+}
+
+func (b *backend) Describe() string { return b.name }
+
+func (b *backend) DefaultPartitions() int { return b.partitions }
+
+func (b *backend) SetClock(now func() time.Time) { b.clock.Store(&now) }
+
+func (b *backend) Ping(ctx context.Context) (time.Time, error) {
+	reply, err := b.run(ctx, pingScript, b.recordSlot(), b.arguments(0))
+	now, _ := reply.(int64)
+	return fromMicros(now), err
+}
+
+func (b *backend) Close() error {
+	if b.closed.Swap(true) {
+		return nil
+	}
+	b.hints.close()
+	if b.ownsClient {
+		return b.rdb.Close()
+	}
+	return nil
+}

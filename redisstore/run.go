@@ -1,0 +1,115 @@
+package redisstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/onelane-go/onelane/internal/store"
+)
+
+// replicaWait is how long one try waits for replicas.
+const replicaWait = time.Second
+
+// arguments starts a script's arguments with the clock, and leaves room for more.
+func (b *backend) arguments(room int, args ...any) []any {
+	var now int64
+	if clock := b.clock.Load(); clock != nil {
+		now = (*clock)().UnixMicro()
+	}
+	return append(append(make([]any, 0, 1+len(args)+room), now), args...)
+}
+
+// run runs a script on the keys of a slot, loading it if the server lacks it.
+func (b *backend) run(ctx context.Context, s script, at slot, args []any) (any, error) {
+	if b.closed.Load() {
+		return nil, store.ErrClosed
+	}
+	reply, err := s().Run(ctx, b.rdb, at.keys(), args...).Result()
+	return reply, classify(err)
+}
+
+func (s slot) keys() []string { return []string{string(s) + "meta"} }
+
+// runReplicated is run, but succeeds only once the replicas asked for have the
+// script's writes. The script must write again when it is resent.
+func (b *backend) runReplicated(ctx context.Context, s script, at slot, args []any) (any, error) {
+	if b.replicas == 0 || b.closed.Load() {
+		return b.run(ctx, s, at, args)
+	}
+	reply, err := b.runAndWait(ctx, s().EvalSha, at, args)
+	if redis.HasErrorPrefix(err, "NOSCRIPT") {
+		reply, err = b.runAndWait(ctx, s().Eval, at, args)
+	}
+	// A node's own client follows no redirection and notices no failover.
+	if cluster, ok := b.rdb.(*redis.ClusterClient); ok && err != nil {
+		cluster.ReloadState(ctx)
+	}
+	return reply, classify(err)
+}
+
+type evaluator func(ctx context.Context, c redis.Scripter, keys []string, args ...any) *redis.Cmd
+
+// runAndWait pipelines the script and WAIT, which speaks only for its own connection.
+func (b *backend) runAndWait(ctx context.Context, eval evaluator, at slot, args []any) (any, error) {
+	node := b.rdb
+	if cluster, ok := node.(*redis.ClusterClient); ok {
+		var err error
+		if node, err = cluster.MasterForKey(ctx, at.keys()[0]); err != nil {
+			return nil, err
+		}
+	}
+	pipe := node.Pipeline()
+	result := eval(ctx, pipe, at.keys(), args...)
+	wait := pipe.Do(ctx, "WAIT", b.replicas, replicaWait.Milliseconds())
+	if _, err := pipe.Exec(ctx); err != nil {
+		return nil, err
+	}
+	if reached, _ := wait.Int(); reached < b.replicas {
+		return nil, fmt.Errorf("%d of the %d replicas asked for have the write", reached, b.replicas)
+	}
+	return result.Val(), nil
+}
+
+// passing lists how the replies start that a later try may not get.
+var passing = []string{
+	"LOADING", "READONLY", "MASTERDOWN", "CLUSTERDOWN", "TRYAGAIN", "MOVED", "ASK", "BUSY", "NOREPLICAS",
+	"UNBLOCKED", "NOSCRIPT", "max number of clients", "Script attempted to access a non local key",
+	"Can not run script with write flag on readonly replica",
+}
+
+// classify turns an error of the driver or of a script into one of the contract's.
+func classify(err error) error {
+	var reply redis.Error
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, redis.ErrClosed):
+		return store.ErrClosed
+	case !errors.As(err, &reply):
+		return fmt.Errorf("%w: %w", store.ErrUnavailable, err)
+	}
+	text := strings.TrimPrefix(reply.Error(), "ERR ")
+	code, rest, _ := strings.Cut(text, " ")
+	switch code {
+	case "SUPERSEDED":
+		return store.ErrSuperseded
+	case "NEWERFORMAT":
+		version, _, _ := strings.Cut(rest, " ")
+		return fmt.Errorf("%w: Redis holds format %s, and this release reads up to %d", store.ErrNewerFormat, version, store.Format)
+	case "OOM":
+		return fmt.Errorf("%w: Redis has reached its maxmemory", store.ErrFull)
+	case "MISCONF":
+		return fmt.Errorf("%w: Redis cannot write to its disk", store.ErrFull)
+	}
+	for _, prefix := range passing {
+		if strings.HasPrefix(text, prefix) {
+			return fmt.Errorf("%w: %w", store.ErrUnavailable, err)
+		}
+	}
+	return fmt.Errorf("redis: %w", err)
+}

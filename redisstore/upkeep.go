@@ -1,0 +1,56 @@
+package redisstore
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/onelane-go/onelane/internal/store"
+)
+
+var (
+	configureScript  = newScript("configure")
+	sweepScript      = newScript("sweep")
+	checkScript      = newScript("check")
+	raiseFenceScript = newScript("raise_fence")
+)
+
+func (b *backend) Configure(ctx context.Context, call store.Call, p store.Partition, keys []string, patch store.Fields) error {
+	return b.configure(ctx, configureScript, call, b.partitionSlot(p), keys, patch)
+}
+
+func (b *backend) configure(ctx context.Context, s script, call store.Call, at slot, keys []string, patch store.Fields) error {
+	if patch == nil {
+		patch = store.Fields{}
+	}
+	encoded, err := json.Marshal(patch)
+	if err != nil {
+		return err
+	}
+	args := b.arguments(len(keys), call.Sender, call.Seq, encoded)
+	for _, key := range keys {
+		args = append(args, key)
+	}
+	_, err = b.run(ctx, s, at, args)
+	return err
+}
+
+func (b *backend) Sweep(ctx context.Context, p store.Partition) (store.Swept, error) {
+	reply, err := b.run(ctx, sweepScript, b.partitionSlot(p), b.arguments(0))
+	r := toRow(reply)
+	return store.Swept{Repairs: int(r.int()), Lapsed: int(r.int()), More: r.int() == 1}, err
+}
+
+func (b *backend) Check(ctx context.Context, p store.Partition, cursor string, fix bool) ([]store.Finding, string, error) {
+	rows, next, err := b.listing(ctx, checkScript, b.partitionSlot(p), store.Query{Cursor: cursor}, boolToInt(fix))
+	var findings []store.Finding
+	for len(rows) > 0 {
+		r := rows.row()
+		findings = append(findings, store.Finding{Problem: r.text(), Key: r.text(), ID: r.id(), Fixed: fix})
+	}
+	return findings, next, err
+}
+
+func (b *backend) RaiseFence(ctx context.Context, p store.Partition, floor int64) error {
+	_, err := b.run(ctx, raiseFenceScript, b.partitionSlot(p), b.arguments(0, floor))
+	return err
+}
