@@ -67,7 +67,8 @@ func (c *Client) Wait(ctx context.Context, id string) (JobInfo, error) {
 
 // ListJobs returns one page of the jobs that match: unfinished ones first (a
 // key's in lane order), then finished ones, newest first. In a queue of several
-// partitions that order holds within each. A job that moves between pages may be listed twice.
+// partitions that order holds within each. A job that changes state meanwhile
+// may be listed twice, or not at all.
 func (c *Client) ListJobs(ctx context.Context, filter JobFilter, page Page) (JobPage, error) {
 	query, err := filter.compile()
 	limit, limitErr := page.limit()

@@ -88,6 +88,7 @@ type ChangeCounts struct {
 // ChangeJobs applies an action to every job that matches. It finds them all
 // first, then changes them in batches; retried jobs join their lanes in the
 // order of their first enqueue. After an error the counts say how far it got.
+// Pause the queue first if no job may slip through by changing state meanwhile.
 func (c *Client) ChangeJobs(ctx context.Context, action Action, filter JobFilter, options ChangeOptions) (ChangeCounts, error) {
 	query, err := filter.compile()
 	action, actionErr := limits.Word("action", string(action), slices.Sorted(maps.Keys(actions))...)

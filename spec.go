@@ -45,7 +45,7 @@ type JobSpec struct {
 	ExpiresIn time.Duration
 }
 
-// Never, as ExpiresIn, lets a job wait without end.
+// Never is the ExpiresIn that lets a job wait without end.
 const Never time.Duration = -1
 
 // Dedup lets one job at a time own an id, within a queue and key.

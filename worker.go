@@ -187,6 +187,6 @@ func Coded(err error, code string) error {
 	return engine.Advise(err, func(f *engine.Failure) { f.Code = code })
 }
 
-// Snooze, returned by a handler, runs the job again after d. It stays at the
+// Snooze is what a handler returns to run the job again after d. It stays at the
 // head of its lane, and nothing counts toward MaxAttempts.
 func Snooze(d time.Duration) error { return &engine.SnoozeError{Delay: d} }

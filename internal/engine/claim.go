@@ -25,7 +25,7 @@ func (c *Claim) Ref() store.Ref { return store.Ref{Partition: c.Partition, ID: c
 // fill returns an error if the job's body cannot be read.
 func (c *Claim) fill(p store.Partition, claimed *store.Claimed, want store.Want, now time.Time) error {
 	c.Claimed, c.Partition, c.Worker, c.StartedAt, c.Lease = *claimed, p, want.Worker, now, want.Lease
-	err := c.Body.Decode(claimed.Spec.Body)
+	err := c.Body.Decode(claimed.Body)
 	if err != nil {
 		c.Body.fillDefaults()
 	}

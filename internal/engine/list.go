@@ -57,7 +57,7 @@ func (f Filter) queries() []store.Query {
 	case f.State != 0:
 		return []store.Query{{State: f.State}}
 	}
-	return []store.Query{{State: store.Running}, {State: store.Retrying}, {State: store.Waiting}, {State: store.Scheduled}, finished}
+	return []store.Query{{State: store.Running}, {State: store.Retrying}, {State: store.Scheduled}, {State: store.Waiting}, finished}
 }
 
 func (f Filter) matches(job *store.Job) bool {
@@ -171,7 +171,7 @@ func (e *Engine) Select(ctx context.Context, filter Filter, action store.Action)
 		return nil, err
 	}
 	selected := make([][]store.ID, store.MaxPartitions)
-	for _, step := range steps {
+	for _, step := range withSecondLook(steps, filter) {
 		for cursor, more := "", mayHold(step.query, action); more; more = cursor != "" {
 			page, err := e.listStep(ctx, step, cursor, store.MaxBatch)
 			if err != nil {
@@ -192,6 +192,18 @@ func (e *Engine) Select(ctx context.Context, filter Filter, action store.Action)
 		}
 	}
 	return batches, nil
+}
+
+// withSecondLook lists the short-lived states again at the end, for the jobs
+// that workers have moved there in the meantime.
+func withSecondLook(steps []step, filter Filter) []step {
+	all := slices.Clip(steps)
+	for _, step := range steps {
+		if state := step.query.State; filter.State == 0 && (state == store.Running || state == store.Retrying) {
+			all = append(all, step)
+		}
+	}
+	return all
 }
 
 // inOrderFor puts jobs back oldest first, and takes them away newest first, so

@@ -1,0 +1,128 @@
+package onelane_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/onelane-go/onelane"
+	"github.com/onelane-go/onelane/internal/engine"
+	"github.com/onelane-go/onelane/internal/store"
+	"github.com/onelane-go/onelane/internal/testenv"
+)
+
+// claim claims as the HTTP server does for a remote worker.
+func (r *rig) claim(request engine.ClaimRequest) (jobs []onelane.JobInfo) {
+	r.t.Helper()
+	request.Queue = onelane.DefaultQueue
+	claims, err := engine.Of(r.Client).Claim(r.ctx, request)
+	r.ok(err)
+	for _, claim := range claims {
+		jobs = append(jobs, engine.JobInfo(claim).(onelane.JobInfo))
+	}
+	return jobs
+}
+
+func TestARemoteWorkerCanRepeatEveryCall(t *testing.T) {
+	onEachStore(t, onelane.Config{}, func(t *testing.T, r *rig) {
+		e, id := engine.Of(r.Client), r.add("a", onelane.WithMaxAttempts(2))
+		var now time.Duration
+		for _, step := range []struct {
+			want store.State
+			end  func(fence int64) (store.State, error)
+		}{
+			{store.Waiting, func(fence int64) (store.State, error) { return e.Snooze(r.ctx, id, fence, 0) }},
+			{store.Waiting, func(fence int64) (store.State, error) {
+				return e.Fail(r.ctx, id, fence, engine.Failure{Message: "oops", RetryIn: &now})
+			}},
+			{store.Failed, func(fence int64) (store.State, error) {
+				return e.Fail(r.ctx, id, fence, engine.Failure{Message: "oops"})
+			}},
+			{store.Done, func(fence int64) (store.State, error) { return e.Complete(r.ctx, id, fence, []byte(`[]`)) }},
+		} {
+			job := r.claim(engine.ClaimRequest{Worker: "php:1"})[0]
+			equal(t, "the claim", []string{job.ID, job.Worker, string(job.Payload)}, []string{id, "php:1", `"a"`})
+			_, err := step.end(job.Fence - 1)
+			r.is(err, onelane.ErrLeaseLost)
+			for range 2 {
+				state, err := step.end(job.Fence)
+				r.ok(err)
+				equal(t, "state", state, step.want)
+			}
+			_, err = e.Renew(r.ctx, id, job.Fence, nil)
+			r.is(err, onelane.ErrLeaseLost)
+			if step.want == store.Failed {
+				r.ok(r.Retry(r.ctx, id))
+			}
+		}
+		equal(t, "result", string(r.job(id).Result), `[]`)
+		equal(t, "endings", r.outcomes(onelane.EventJobEnded), []string{"snoozed", "retrying", "failed", "done"})
+	})
+}
+
+func TestRemoteRenewalsCarryProgressAndEndAfterTheTimeout(t *testing.T) {
+	onEachStore(t, onelane.Config{}, func(t *testing.T, r *rig) {
+		e, id := engine.Of(r.Client), r.add("a", onelane.WithTimeout(time.Minute))
+		fence := r.claim(engine.ClaimRequest{Lease: time.Hour})[0].Fence
+		r.advance(45 * time.Minute)
+		r.ok(r.Cancel(r.ctx, id))
+		cancelled, err := e.Renew(r.ctx, id, fence, []byte(`50`))
+		r.ok(err)
+		equal(t, "cancel and progress", []any{cancelled, string(r.job(id).Progress)}, []any{true, "50"})
+		_, err = e.Renew(r.ctx, id, fence, []byte(`{`))
+		r.is(err, onelane.ErrInvalid)
+		r.advance(30 * time.Minute)
+		_, err = e.Renew(r.ctx, id, fence, nil)
+		r.is(err, onelane.ErrLeaseLost)
+	})
+}
+
+func checkRemoteClaims(t *testing.T, r *rig) {
+	equal(t, "an empty queue", r.claim(engine.ClaimRequest{Wait: 10 * time.Millisecond}), nil)
+	id := r.add("a", onelane.WithDelay(100*time.Millisecond))
+	request := engine.ClaimRequest{Wait: time.Minute, RequestID: "first"}
+	first := r.claim(request)[0]
+	_, err := task.EnqueueMany(r.ctx, r.Client, numbered(20))
+	r.ok(err)
+	for range 10 {
+		again := r.claim(request)
+		equal(t, "a repeated claim", []any{len(again), again[0].ID, again[0].Fence}, []any{1, id, first.Fence})
+	}
+	equal(t, "running", r.counts()[onelane.StateRunning], 1)
+}
+
+func TestRemoteClaimsWaitAndCanBeRepeated(t *testing.T) {
+	onEachStore(t, onelane.Config{}, checkRemoteClaims)
+	t.Run("partitions", func(t *testing.T) {
+		checkRemoteClaims(t, onRedis(t, testenv.StartRedis(t).URL()+"?partitions=4", onelane.Config{}))
+	})
+}
+
+func TestJobsClaimedForACallerThatLeftAreHandedBack(t *testing.T) {
+	onEachStore(t, onelane.Config{}, func(t *testing.T, r *rig) {
+		id := r.add("a")
+		ctx, leave := context.WithCancel(r.ctx)
+		defer leave()
+		r.store.on("Exchange", func(c call) error {
+			leave()
+			return c.make()
+		})
+		_, err := engine.Of(r.Client).Claim(ctx, engine.ClaimRequest{Queue: onelane.DefaultQueue})
+		r.is(err, context.Canceled)
+		job := r.job(id)
+		equal(t, "state and attempts", []any{job.State, job.Attempt}, []any{onelane.StateWaiting, 1})
+	})
+}
+
+func TestUpkeepServesQueuesThatHaveNoWorker(t *testing.T) {
+	onEachStore(t, onelane.Config{}, func(_ *testing.T, r *rig) {
+		id := r.add("a", onelane.WithQueue("elsewhere"), onelane.WithExpiresIn(time.Hour))
+		r.advance(2 * time.Hour)
+		ctx, stop := context.WithCancel(r.ctx)
+		defer stop()
+		ended := inBackground(func() error { return engine.Of(r.Client).Upkeep(ctx) })
+		r.finishes(id, onelane.StateCancelled)
+		stop()
+		r.ok(<-ended)
+	})
+}
