@@ -106,10 +106,13 @@ func (r *msgpackReader) array(count uint64, hasKeys bool, depth int) serial.Valu
 		}
 		r.add(object, key, r.value(depth), i == 0)
 	}
-	if object.Class != "" {
-		return object
+	if object.Class == "" {
+		return &object.Props
 	}
-	return &object.Props
+	if serial.Assign(new(serial.Value), object) != nil { // which checks the name
+		r.fail("malformed class name")
+	}
+	return object
 }
 
 func (r *msgpackReader) add(to *serial.Object, key, v serial.Value, first bool) {
