@@ -22,6 +22,7 @@ local askedToStop = false
 
 local function forceCancel(job, status)
   if status < states.DONE then
+    askedToStop = askedToStop or status == states.RUNNING
     endings.cancel(job, 'requested')
   elseif status ~= states.CANCELLED then
     return WRONG_STATE

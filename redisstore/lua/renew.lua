@@ -18,6 +18,9 @@ local function renew(id, lease, timeout, progress)
   if db.now >= stopAt + period then
     return 0
   end
+  if db.call('HEXISTS', 'job', id) == 0 then -- its record is lost: let the lease lapse now, to be repaired
+    period, progress = 0, ''
+  end
   if progress ~= '' then
     local state = states.decode(db.call('HGET', 'state', id))
     state.progress, lease.plain = progress, false
@@ -25,8 +28,8 @@ local function renew(id, lease, timeout, progress)
   end
   lease.deadline = db.now + period
   leases.save(id, lease)
-  leases.watch(lease.deadline) -- earlier than the last one only if the clock went back
-  return lease.cancelledAt > 0 and 2 or 1
+  leases.watch(lease.deadline)
+  return period == 0 and 0 or lease.cancelledAt > 0 and 2 or 1
 end
 
 local ids = { unpack(ARGV, 3) }

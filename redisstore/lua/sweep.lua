@@ -45,7 +45,8 @@ local function isDedupOver(field, claim)
 end
 
 local function isPaceOver(key)
-  return require('pace').retire(key, key == '' and policy.ofQueue() or policy.of(key))
+  -- A running job's gap has yet to begin again.
+  return lanes.of(key).running == 0 and require('pace').retire(key, key == '' and policy.ofQueue() or policy.of(key))
 end
 
 local function repairLanes()
@@ -63,8 +64,10 @@ local function dropStaleEntries()
   for nth = #partition.lines, 1, -1 do
     local priority = ready.priority(nth)
     local stale = front(priority, budget)
-    if stale > 0 then
-      ready.pop(priority, stale)
+    for _, entry in ipairs(stale > 0 and ready.pop(priority, stale) or {}) do
+      if not select(2, ready.parse(entry)) then
+        partition.passEntry()
+      end
     end
     budget = budget - stale
     if budget == 0 then

@@ -128,6 +128,9 @@ local function round(priority, max, deadline, grant)
       partition.fence = fence
     else
       stale = stale + 1
+      if not lane and id ~= '' then
+        partition.passEntry()
+      end
     end
   end
   partition.waited = partition.waited + waited / 1000000
@@ -167,7 +170,7 @@ return function(want, period, worker)
     end
   end
   if #ids < want then
-    partition.idle = true
+    partition.short = true
     if #ids < max and partition.lines ~= '' then
       return ids, rows, now
     end

@@ -70,7 +70,7 @@ end
 -- Moves what the lease says into the job's state, and says whether a cancel was requested.
 local function closeAttempt(job)
   local state, lease = job.state, job.lease
-  state.attempt = state.attempt + 1
+  state.status, state.attempt = states.RUNNING, state.attempt + 1
   if lease then
     local startedAt, _, worker = leases.decodeGrant(lease.grant)
     state.fence, state.startedAt, state.worker = lease.fence, startedAt, worker

@@ -3,18 +3,18 @@
 local db = require('db')
 local format = require('format')
 
-local COUNTERS = '<dddddddddddddddBBc0'
+local COUNTERS = '<ddddddddddddddddBBc0'
 
 local stored = db.call('HMGET', 'meta', 'format', 'counters', 'fields')
 format.check(stored[1])
 
 local NEVER = math.huge
 local sequence, fence, wake, lapse, lapseSeen, leaseCursor, laneCursor, watchedUntil, unindexed,
-  started, done, failed, waited, repairs, lapsed, idle, lines =
-  0, 0, NEVER, NEVER, NEVER, 0, -1, 0, 0, 0, 0, 0, 0, 0, 0, 0, ''
+  started, done, failed, waited, repairs, lapsed, withdrawn, idle, lines =
+  0, 0, NEVER, NEVER, NEVER, 0, -1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, ''
 if stored[2] then
   sequence, fence, wake, lapse, lapseSeen, leaseCursor, laneCursor, watchedUntil, unindexed,
-    started, done, failed, waited, repairs, lapsed, idle, lines = struct.unpack(COUNTERS, stored[2])
+    started, done, failed, waited, repairs, lapsed, withdrawn, idle, lines = struct.unpack(COUNTERS, stored[2])
 end
 
 local partition = {
@@ -33,13 +33,14 @@ local partition = {
   waited = waited,
   repairs = repairs,
   lapsed = lapsed,
-  idle = idle == 1, -- a claim has come back short since the last hint
+  withdrawn = withdrawn, -- entries that keyless jobs have left behind in the lines
   lines = lines, -- a byte for each priority in use, highest first
 
   -- What this call has done that others may be waiting for.
   stirred = false, -- there may be more to claim
   sooner = false, -- wake has become earlier
   finished = false,
+  short = false, -- its own claim has come back short
 
   behind = false, -- more jobs are due than this call has promoted
   jitterSeed = 0, -- for the gaps that this call begins; 0 is no jitter
@@ -65,10 +66,20 @@ function partition.countRepair()
   partition.repairs = partition.repairs + 1
 end
 
+-- Accounts for a keyless job's stale entry. One that no job left behind is that of a lost record.
+function partition.passEntry()
+  if partition.withdrawn > 0 then
+    partition.withdrawn = partition.withdrawn - 1
+  else
+    partition.countRepair()
+  end
+end
+
 function partition.commit()
   local p = partition
-  if p.idle and (p.sooner or p.stirred and p.lines ~= '') then
-    p.idle = false
+  -- idle says that a claim has come back short since the last hint.
+  if idle == 1 and (p.sooner or p.stirred and p.lines ~= '') then
+    idle = 0
     db.publish('ready')
   end
   if p.finished and db.now < p.watchedUntil then
@@ -76,7 +87,7 @@ function partition.commit()
   end
   local counters = struct.pack(COUNTERS, sequence, p.fence, p.wake, p.lapse, p.lapseSeen, p.leaseCursor,
     p.laneCursor, p.watchedUntil, p.unindexed, p.started, p.done, p.failed, p.waited, p.repairs, p.lapsed,
-    p.idle and 1 or 0, #p.lines, p.lines)
+    p.withdrawn, p.short and 1 or idle, #p.lines, p.lines)
   if not stored[1] then
     db.write('HSET', 'meta', 'format', format.VERSION)
   end

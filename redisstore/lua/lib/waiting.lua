@@ -120,6 +120,8 @@ function waiting.withdraw(job)
   end
   if job.key ~= '' then
     edits.remove(lanes.of(job.key), job.id)
+  elseif job.state.status == states.WAITING then
+    partition.withdrawn = partition.withdrawn + 1
   end
 end
 
