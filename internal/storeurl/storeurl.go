@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/onelane-go/onelane"
+	"github.com/onelane-go/onelane/redisstore"
 	"github.com/onelane-go/onelane/sqlitestore"
 )
 
@@ -28,7 +29,8 @@ func Open(ctx context.Context, url string) (*onelane.Store, error) {
 	if scheme = strings.ToLower(scheme); !strings.HasPrefix(scheme, "redis") || !strings.HasPrefix(rest, "//") {
 		return nil, ErrMalformed
 	}
-	return nil, errors.ErrUnsupported
+	store, err := redisstore.Open(ctx, scheme+":"+rest)
+	return store, HidePassword(err, url)
 }
 
 // SQLitePath returns the file that sqlite:PATH or sqlite://PATH names.
