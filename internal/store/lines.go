@@ -1,0 +1,156 @@
+package store
+
+import "time"
+
+// Bounds on the work that one call does on lines.
+const (
+	// MaxListedWaiters is how many of a line's waiters a listing names.
+	MaxListedWaiters = 100
+	// LineSweepEvery is how often calls that make steps also do a share of the
+	// sweeping, so that a store stays tidy where no process runs upkeep.
+	LineSweepEvery = 10 * time.Second
+)
+
+// Ticket names one wait for one key, and the hold that follows it.
+type Ticket [16]byte
+
+// Steps are changes to the lines of some keys. A key's line has at most one
+// holder, and waiters in the order they joined.
+//
+// The steps are made in order. Each first drops its key's holder if the lease
+// has lapsed, and the waiters at the front whose places have; a place that has
+// lapsed further back may go at any time. A key that is then free is handed to
+// the first waiter, who gets a fence, a Notice, and a first lease as long as
+// its Place: so a waiter that has died holds nobody up for longer than that.
+type Steps struct {
+	// Ear is where notices for the tickets that join here go. See Herald.
+	Ear  string
+	List []Step // 1 to MaxBatch
+}
+
+// Step is one change to one line. Each Op says which fields it reads.
+type Step struct {
+	Op     Op
+	Key    string
+	Ticket Ticket
+	Fence  int64
+	Lease  time.Duration
+	// Place is how long a waiter keeps its place without joining again. It is at most Lease.
+	Place time.Duration
+	// Holder says who asks, for people.
+	Holder string
+	// Asked is how often this ticket has been answered LineWaiting. A store
+	// that keeps no line may answer LineBusy once that is too often.
+	Asked int
+	// Skip, at a gate, passes the key's holder, waiters and gap. See Gates.
+	Skip bool
+}
+
+// Op is what a step does.
+type Op uint8
+
+// The operations. Scripts know their numbers.
+const (
+	// OpJoin takes the key for Ticket, with a full Lease, if it is free and
+	// nobody is ahead: LineHeld. Else the ticket joins the back of the line, or
+	// keeps its place there: LineWaiting. A ticket that holds the key already,
+	// and has not been revoked, gets its fence again and a full Lease.
+	OpJoin Op = 1
+	// OpTry is OpJoin, but instead of waiting the ticket leaves the line: LineBusy.
+	OpTry Op = 2
+	// OpLeave takes Ticket out of the line, and frees the key if it holds it: LineDone.
+	OpLeave Op = 3
+	// OpRenew gives the hold with Fence a full Lease, or if that is zero the
+	// Lease it joined with: LineHeld. If it is gone or revoked: LineLost.
+	// With this and OpRelease, Ticket is the holder's or else zero.
+	OpRenew Op = 4
+	// OpRelease frees the key if the hold with Fence has it: LineDone, or
+	// LineLost if that was revoked. Else it changes nothing: LineLost.
+	OpRelease Op = 5
+	// OpRevoke refuses from now on the renewals of the hold with Fence, or of
+	// any hold if that is zero: LineDone. With no such hold: LineLost.
+	OpRevoke Op = 6
+	// OpEvict is OpRevoke, and frees the key at once.
+	OpEvict Op = 7
+	// OpHold, at a gate, lets nothing start on the key for Lease, unless an
+	// earlier one lasts longer: LineDone.
+	OpHold Op = 8
+	// OpClearHold ends what OpHold began: LineDone.
+	OpClearHold Op = 9
+)
+
+// Stepped answers Steps.
+type Stepped struct {
+	Standings []Standing // one for each step
+	// Notices are those for Steps.Ear, which the Herald then does not bring.
+	Notices []Notice
+}
+
+// Standing answers a Step.
+type Standing struct {
+	Status LineStatus
+	// Fence is the hold's with LineHeld: max(last + 1, store time in µs).
+	// With LineWaiting, any fence that the ticket gets later is greater.
+	Fence int64
+	// Retry, with LineWaiting, is when time alone may bring the ticket its
+	// turn, or zero if it will not. With LineBusy and LineFull it is how long
+	// pacing or a hold keeps the key shut.
+	Retry time.Duration
+	// Ahead counts the waiters in front, with LineWaiting, LineBusy and LineFull.
+	Ahead int
+}
+
+// LineStatus is where a step leaves its ticket.
+type LineStatus uint8
+
+// The statuses. Scripts know their numbers.
+const (
+	LineHeld    LineStatus = 1
+	LineWaiting LineStatus = 2
+	LineBusy    LineStatus = 3
+	LineLost    LineStatus = 4
+	LineDone    LineStatus = 5
+	// LinePassed lets a call through a gate with nothing to renew or release.
+	LinePassed LineStatus = 6
+	// LineFull refuses a new ticket at a gate whose line is at its bound.
+	LineFull LineStatus = 7
+)
+
+// Notice tells one waiter that its turn has come, or when it will.
+type Notice struct {
+	Ticket Ticket
+	// Fence, if set, says that the key has been handed to the ticket.
+	// Otherwise the ticket should join again after Retry.
+	Fence int64
+	Retry time.Duration
+}
+
+// Herald brings notices. They may be lost, so a waiter also joins again before
+// its place lapses, and after Standing.Retry. A store need not have one.
+type Herald interface {
+	// Listen calls hear, which must not block, with the notices for an ear
+	// until stop is called. It does not block either. hear gets the zero Notice
+	// once the listening is in place, and after any gap in it.
+	Listen(ear string, hear func(Notice)) (stop func())
+}
+
+// Line describes a key's line. It leaves out whatever has lapsed.
+type Line struct {
+	Key string
+	// Fence is zero if nobody holds the key, and then so are the next four.
+	Fence      int64
+	Holder     string
+	Since      time.Time
+	LeaseUntil time.Time
+	Revoked    bool
+	// Waiting counts the waiters. In a line of more than MaxListedWaiters it may count lapsed ones.
+	Waiting int
+	// Waiters are the live ones among the first MaxListedWaiters, in order.
+	Waiters []Waiter
+}
+
+// Waiter is a ticket in a line.
+type Waiter struct {
+	Holder string
+	Since  time.Time
+}
