@@ -34,6 +34,7 @@ type run struct {
 	evidence
 	client *onelane.Client
 	queue  string
+	lease  time.Duration
 }
 
 // Run runs the demo. An error says that it could not get as far as its checks.
@@ -86,9 +87,9 @@ func (r *run) play(ctx context.Context, dir string) error {
 		return err
 	}
 	r.narratef("Sent %d scans for %d work orders, and %d of them again, to %s.", len(r.scans), orderCount, len(r.sends)-len(r.scans), where)
-	crew := startCrew(ctx, r.Worker, briefing{Store: url, Queue: r.queue, Dir: dir})
+	crew := startCrew(ctx, r.Worker, briefing{Store: url, Queue: r.queue, Dir: dir, Lease: r.lease})
 	defer crew.stop()
-	r.narratef("Started %d worker processes. They add each scan to its order's total, in a SQL database.", len(workerNames))
+	r.narratef("Started %d worker processes, with leases of %v, to add each scan to its order's total in a SQL database.", len(workerNames), r.lease)
 	if err := r.direct(ctx, crew); err != nil {
 		return err
 	}
@@ -110,8 +111,16 @@ func (r *run) send(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	began := time.Now()
 	r.answers, err = r.client.EnqueueMany(ctx, jobs)
+	r.lease = leaseFor(time.Since(began) / time.Duration(len(jobs)))
 	return err
+}
+
+// leaseFor is as short as a machine allows that takes this long to store a job.
+// The run waits out two leases, but a worker that cannot renew in time loses its jobs.
+func leaseFor(perJob time.Duration) time.Duration {
+	return min(max(4000*perJob, 2*time.Second), 30*time.Second).Round(time.Second)
 }
 
 // deleteJobs tidies a store that the user gave, as far as it can, even after an interruption.

@@ -13,7 +13,7 @@ import (
 const (
 	lookEvery = 50 * time.Millisecond
 	// patience is how long a run may go without finishing a job.
-	patience = time.Minute
+	patience = 2 * time.Minute
 )
 
 // director brings about the faults that the workers ask for, and watches the queue.
@@ -137,7 +137,7 @@ func (d *director) freeStore(ctx context.Context) error {
 	if d.frozen == nil {
 		return nil
 	}
-	soon, cancel := context.WithTimeout(ctx, lease/2)
+	soon, cancel := context.WithTimeout(ctx, d.lease/2)
 	defer cancel()
 	if d.client.Ping(soon) == nil {
 		return nil

@@ -14,17 +14,15 @@ import (
 	"github.com/onelane-go/onelane/internal/storeurl"
 )
 
-const (
-	lease         = 2 * time.Second
-	jobsPerWorker = 16
-)
+const jobsPerWorker = 8
 
 // briefing is what a worker reads from its standard input.
 type briefing struct {
-	Name  string `json:"name"`
-	Store string `json:"store"`
-	Queue string `json:"queue"`
-	Dir   string `json:"dir"`
+	Name  string        `json:"name"`
+	Store string        `json:"store"`
+	Queue string        `json:"queue"`
+	Dir   string        `json:"dir"`
+	Lease time.Duration `json:"lease"`
 }
 
 // report is what a worker prints when it is ready for a fault, and again when it has woken.
@@ -76,7 +74,7 @@ func Work(ctx context.Context, stdin io.Reader, stdout io.Writer) error {
 		return err
 	}
 	defer c.totals.db.Close()
-	worker, err := client.NewWorker(onelane.WorkerConfig{Queues: []string{c.Queue}, Concurrency: jobsPerWorker, Lease: lease, Grace: -1})
+	worker, err := client.NewWorker(onelane.WorkerConfig{Queues: []string{c.Queue}, Concurrency: jobsPerWorker, Lease: c.Lease, Grace: -1})
 	if err != nil {
 		return err
 	}
