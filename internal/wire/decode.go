@@ -17,7 +17,7 @@ import (
 
 // Decode reads one JSON value into the shape that target points to. Unlike
 // json.Unmarshal it refuses unknown, repeated and miscapitalised fields, and
-// text that is not UTF-8. Every error is an onelane.ErrInvalid that names its field.
+// text that is not UTF-8. Every error is an *onelane.FieldError.
 //
 // A null is the same as a missing field, except that it resets an
 // onelane.Setting, or all the settings of a struct.
@@ -27,6 +27,9 @@ func Decode(data []byte, target any) error {
 	}
 	return path("").decode(bytes.TrimSpace(data), reflect.ValueOf(target).Elem())
 }
+
+// maxItems bounds each array and object outside a payload, since a few bytes of one can decode to hundreds.
+const maxItems = 10_000
 
 // path is the place of a value in a document, such as jobs[3].dedup.window.
 type path string
@@ -43,6 +46,10 @@ func (p path) member(name string) path {
 
 func (p path) invalid(format string, args ...any) error {
 	return limits.Invalid(cmp.Or(string(p), "JSON"), format, args...)
+}
+
+func (p path) tooMany() error {
+	return &limits.Error{Field: cmp.Or(string(p), "JSON"), Problem: fmt.Sprintf("has more entries than the limit of %d", maxItems), TooLarge: true}
 }
 
 func (p path) decode(data []byte, into reflect.Value) error {
@@ -133,6 +140,9 @@ func (p path) decodeSlice(data []byte, into reflect.Value) error {
 	into.Set(reflect.MakeSlice(into.Type(), 0, 0))
 	for items := open(data); items.More(); {
 		index := into.Len()
+		if index == maxItems {
+			return p.tooMany()
+		}
 		into.Set(reflect.Append(into, reflect.Zero(into.Type().Elem())))
 		if err := path(fmt.Sprintf("%s[%d]", p, index)).decode(next(items), into.Index(index)); err != nil {
 			return err
@@ -173,6 +183,9 @@ func (p path) decodeStruct(data []byte, into reflect.Value) error {
 }
 
 func (p path) eachMember(data []byte, visit func(name string, value []byte) error) error {
+	if p != "" && string(data) == "[]" { // how PHP writes an empty map
+		return nil
+	}
 	if data[0] != '{' {
 		return p.mismatch("an object", data)
 	}
@@ -187,7 +200,9 @@ func (p path) eachMember(data []byte, visit func(name string, value []byte) erro
 		if seen[name] {
 			return p.member(name).invalid("is given twice")
 		}
-		seen[name] = true
+		if seen[name] = true; len(seen) > maxItems {
+			return p.tooMany()
+		}
 		if err := visit(name, next(members)); err != nil {
 			return err
 		}
