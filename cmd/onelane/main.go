@@ -19,6 +19,7 @@ var commands = []func(*app) *cobra.Command{
 	jobsCommand,
 	queuesCommand,
 	keysCommand,
+	serveCommand,
 	auditCommand,
 	doctorCommand,
 	versionCommand,

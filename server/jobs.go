@@ -1,0 +1,144 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/onelane-go/onelane"
+	"github.com/onelane-go/onelane/internal/limits"
+	"github.com/onelane-go/onelane/internal/wire"
+)
+
+type newJobs struct {
+	Jobs []wire.NewJob `json:"jobs" maxItems:"10000"`
+}
+
+type enqueuedJobs struct {
+	Results []wire.Enqueued `json:"results" doc:"One for each job, in order."`
+}
+
+type jobPage struct {
+	Jobs       []wire.Job `json:"jobs"`
+	NextCursor string     `json:"next_cursor"`
+}
+
+type cancelOptions struct {
+	Force bool `json:"force,omitempty" doc:"Frees a running job's lane at once, though its handler may not have stopped."`
+}
+
+func (s *Server) jobRoutes() {
+	handle(s, route{pattern: "POST /v1/queues/{queue}/jobs", id: "enqueue", summary: "Enqueue a job", alsoStatus: http.StatusCreated}, s.enqueue)
+	handle(s, route{pattern: "POST /v1/queues/{queue}/jobs/bulk", id: "enqueueMany", summary: "Enqueue many jobs"}, s.enqueueMany)
+	handle(s, route{
+		pattern: "GET /v1/queues/{queue}/jobs", id: "listJobs", summary: "List jobs",
+		query: []string{"state", "key", "kind", "limit", "cursor"},
+	}, s.listJobs)
+	handle(s, route{pattern: "POST /v1/queues/{queue}/jobs/change", id: "changeJobs", summary: "Act on the jobs that match a filter"}, s.changeJobs)
+	handle(s, route{pattern: "GET /v1/jobs/{id}", id: "getJob", summary: "Read a job, or wait for it to finish", query: []string{"wait"}}, s.getJob)
+	handle(s, route{pattern: "POST /v1/jobs/{id}/cancel", id: "cancelJob", summary: "Cancel an unfinished job", alsoStatus: http.StatusNoContent},
+		func(r *request, options cancelOptions) (wire.Job, error) {
+			if options.Force {
+				return s.changeJob(r, s.client.ForceCancel)
+			}
+			return s.changeJob(r, s.client.Cancel)
+		})
+	handle(s, route{pattern: "POST /v1/jobs/{id}/retry", id: "retryJob", summary: "Run a finished job again", alsoStatus: http.StatusNoContent},
+		func(r *request, _ nothing) (wire.Job, error) { return s.changeJob(r, s.client.Retry) })
+	handle(s, route{pattern: "POST /v1/jobs/{id}/promote", id: "promoteJob", summary: "Make a job due now", alsoStatus: http.StatusNoContent},
+		func(r *request, _ nothing) (wire.Job, error) { return s.changeJob(r, s.client.Promote) })
+	handle(s, route{pattern: "DELETE /v1/jobs/{id}", id: "deleteJob", summary: "Delete a job that is not running"},
+		func(r *request, _ nothing) (nothing, error) { return nothing{}, s.client.Delete(r.Context(), r.id()) })
+}
+
+func (s *Server) enqueue(r *request, job wire.NewJob) (wire.Enqueued, error) {
+	spec, err := job.Spec(r.queue())
+	if err != nil {
+		return wire.Enqueued{}, err
+	}
+	result, err := s.client.Enqueue(r.Context(), spec)
+	if result.Outcome == onelane.Created {
+		r.status = http.StatusCreated
+		r.w.Header().Set("Location", "../../jobs/"+result.ID)
+	}
+	return wire.EnqueuedOf(result), err
+}
+
+func (s *Server) enqueueMany(r *request, batch newJobs) (enqueuedJobs, error) {
+	err := limits.Name("queue", r.queue())
+	if err != nil {
+		return enqueuedJobs{}, err
+	}
+	if batch.Jobs == nil {
+		return enqueuedJobs{}, limits.Invalid("jobs", "is required")
+	}
+	specs := make([]onelane.JobSpec, len(batch.Jobs))
+	for i, job := range batch.Jobs {
+		if specs[i], err = job.Spec(r.queue()); err != nil {
+			return enqueuedJobs{}, within(fmt.Sprintf("jobs[%d]", i), err)
+		}
+	}
+	results, err := s.client.EnqueueMany(r.Context(), specs)
+	if invalid, ok := errors.AsType[*onelane.BatchError](err); ok {
+		return enqueuedJobs{}, within(fmt.Sprintf("jobs[%d]", invalid.Index), invalid.Err)
+	}
+	// If the store failed midway, the caller needs to know which jobs are in.
+	if err != nil && !slices.ContainsFunc(results, func(result onelane.EnqueueResult) bool { return result.Err == nil }) {
+		return enqueuedJobs{}, err
+	}
+	return enqueuedJobs{each(results, wire.EnqueuedOf)}, nil
+}
+
+// within names the field of an error from the top of the request.
+func within(parent string, err error) error {
+	if invalid, ok := errors.AsType[*onelane.FieldError](err); ok {
+		return &onelane.FieldError{Field: parent + "." + invalid.Field, Problem: invalid.Problem, TooLarge: invalid.TooLarge}
+	}
+	return err
+}
+
+func (s *Server) listJobs(r *request, _ nothing) (jobPage, error) {
+	page, err := r.page()
+	if err != nil {
+		return jobPage{}, err
+	}
+	filter := onelane.JobFilter{Queue: r.queue(), State: onelane.State(r.query.Get("state")), Key: r.query.Get("key"), Kind: r.query.Get("kind")}
+	found, err := s.client.ListJobs(r.Context(), filter, page)
+	return jobPage{each(found.Jobs, wire.JobOf), found.NextCursor}, err
+}
+
+func (s *Server) getJob(r *request, _ nothing) (wire.Job, error) {
+	wait, err := r.wait()
+	if err != nil {
+		return wire.Job{}, err
+	}
+	job, err := s.awaitJob(r.Context(), r.id(), wait)
+	return wire.JobOf(job), err
+}
+
+// awaitJob returns a job once it has finished, or as it is when the wait ends.
+func (s *Server) awaitJob(ctx context.Context, id string, wait time.Duration) (onelane.JobInfo, error) {
+	if wait > 0 {
+		waiting, stop := s.untilStopped(ctx)
+		defer stop()
+		defer time.AfterFunc(wait, stop).Stop()
+		if job, err := s.client.Wait(waiting, id); err == nil || waiting.Err() == nil {
+			return job, err
+		}
+	}
+	return s.client.Job(ctx, id)
+}
+
+func (s *Server) changeJob(r *request, change func(context.Context, string) error) (wire.Job, error) {
+	if err := change(r.Context(), r.id()); err != nil {
+		return wire.Job{}, err
+	}
+	job, err := s.client.Job(r.Context(), r.id())
+	if errors.Is(err, onelane.ErrNotFound) { // it has finished, and retention keeps none
+		r.status, err = http.StatusNoContent, nil
+	}
+	return wire.JobOf(job), err
+}

@@ -1,0 +1,89 @@
+package server
+
+import (
+	"context"
+
+	"github.com/onelane-go/onelane"
+	"github.com/onelane-go/onelane/internal/wire"
+)
+
+// maxKeysShown is how many of the changed keys an answer describes.
+const maxKeysShown = 100
+
+type queueList struct {
+	Queues []wire.Queue `json:"queues"`
+}
+
+type keyPage struct {
+	Keys       []wire.Key `json:"keys"`
+	NextCursor string     `json:"next_cursor"`
+}
+
+type changedKeys struct {
+	Keys []wire.Key `json:"keys" doc:"The first 100 of the keys, as they now are."`
+}
+
+var keyQuery = []string{"key", "limit", "cursor"}
+
+func (s *Server) queueRoutes() {
+	handle(s, route{pattern: "GET /v1/queues", id: "listQueues", summary: "List the queues, with their counts and settings"}, s.listQueues)
+	handle(s, route{pattern: "GET /v1/queues/{queue}", id: "getQueue", summary: "Read a queue's counts and settings"}, s.getQueue)
+	handle(s, route{pattern: "PATCH /v1/queues/{queue}", id: "updateQueue", summary: "Change a queue's settings"}, s.updateQueue)
+	handle(s, route{pattern: "GET /v1/queues/{queue}/keys", id: "listKeys", summary: "List keys, with what each waits for", query: keyQuery}, s.listKeys)
+	handle(s, route{pattern: "PATCH /v1/queues/{queue}/keys", id: "updateKeys", summary: "Change the policy of keys"}, s.updateKeys)
+}
+
+func (s *Server) listQueues(r *request, _ nothing) (queueList, error) {
+	queues, err := s.client.Queues(r.Context())
+	return queueList{each(queues, wire.QueueOf)}, err
+}
+
+func (s *Server) getQueue(r *request, _ nothing) (wire.Queue, error) {
+	queue, err := s.client.Queue(r.Context(), r.queue())
+	return wire.QueueOf(queue), err
+}
+
+func (s *Server) updateQueue(r *request, patch wire.QueuePatch) (wire.Queue, error) {
+	if err := s.client.UpdateQueue(r.Context(), r.queue(), patch.Patch()); err != nil {
+		return wire.Queue{}, err
+	}
+	return s.getQueue(r, nothing{})
+}
+
+func (s *Server) listKeys(r *request, _ nothing) (keyPage, error) {
+	page, err := r.page()
+	if err != nil {
+		return keyPage{}, err
+	}
+	if key := r.query.Get("key"); key != "" {
+		keys, err := s.describeKeys(r.Context(), r.queue(), []string{key})
+		return keyPage{Keys: keys}, err
+	}
+	found, err := s.client.ListKeys(r.Context(), r.queue(), page)
+	return keyPage{each(found.Keys, wire.KeyOf), found.NextCursor}, err
+}
+
+func (s *Server) updateKeys(r *request, patch wire.KeysPatch) (changedKeys, error) {
+	if err := s.client.UpdateKeys(r.Context(), r.queue(), patch.Keys, patch.Policy.Patch()); err != nil {
+		return changedKeys{}, err
+	}
+	keys, err := s.describeKeys(r.Context(), r.queue(), patch.Keys)
+	return changedKeys{keys}, err
+}
+
+func (s *Server) describeKeys(ctx context.Context, queue string, keys []string) ([]wire.Key, error) {
+	return describe(keys, wire.KeyOf, func(key string) (onelane.KeyInfo, error) { return s.client.Key(ctx, queue, key) })
+}
+
+// describe reads the first of some keys.
+func describe[Info, Shape any](keys []string, convert func(Info) Shape, read func(key string) (Info, error)) ([]Shape, error) {
+	shapes := make([]Shape, min(len(keys), maxKeysShown))
+	for i := range shapes {
+		info, err := read(keys[i])
+		if err != nil {
+			return nil, err
+		}
+		shapes[i] = convert(info)
+	}
+	return shapes, nil
+}

@@ -1,0 +1,86 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"runtime/debug"
+	"sync"
+	"time"
+)
+
+const module = "github.com/onelane-go/onelane"
+
+type health struct {
+	Status string `json:"status" enum:"ok"`
+}
+
+type info struct {
+	Version       string    `json:"version"`
+	Store         string    `json:"store" doc:"The store's name, with no password."`
+	StoreTime     time.Time `json:"store_time,omitzero" doc:"Left out while the store takes no writes."`
+	ReadOnly      bool      `json:"read_only"`
+	LoginRequired bool      `json:"login_required"`
+}
+
+func (s *Server) statusRoutes() {
+	handle(s, route{pattern: "GET /healthz", id: "health", summary: "Check that the store takes writes"}, s.health)
+	handle(s, route{pattern: "GET /v1/info", id: "info", summary: "Describe this server"}, s.info)
+	document := sync.OnceValue(s.openAPI)
+	s.add(route{
+		pattern: "GET /openapi.json", id: "openapi", summary: "This document", out: map[string]any{},
+		serve: func(r *request) error { return writeJSON(r.w, http.StatusOK, "application/json", document()) },
+	})
+	if s.config.Metrics != nil {
+		s.add(route{
+			pattern: "GET /metrics", id: "metrics", summary: "Metrics for Prometheus", out: "", mediaType: "text/plain",
+			serve: func(r *request) error {
+				allowWriting(r.w, time.Now().Add(writeTimeout))
+				s.config.Metrics.ServeHTTP(r.w, r.Request)
+				return nil
+			},
+		})
+	}
+}
+
+// ping writes to the store, and returns its time. Concurrent callers share one
+// write, since /healthz is open to anyone.
+func (s *Server) ping() (time.Time, error) {
+	shared, err, _ := s.pings.Do("", func() (any, error) {
+		var now time.Time
+		err := s.engine.Try(s.engine.Life(), func(ctx context.Context) (err error) {
+			now, err = s.engine.Base.Ping(ctx)
+			return err
+		})
+		return now.UTC(), err
+	})
+	return shared.(time.Time), err
+}
+
+func (s *Server) health(*request, nothing) (health, error) {
+	if _, err := s.ping(); err != nil { // whose text would tell a stranger where the store is
+		return health{}, refusalf(http.StatusServiceUnavailable, "unavailable", "the store takes no writes")
+	}
+	return health{"ok"}, nil
+}
+
+func (s *Server) info(*request, nothing) (info, error) {
+	now, _ := s.ping() // the rest is still worth knowing in an outage
+	return info{
+		Version: s.config.Version, Store: s.engine.Base.Describe(), StoreTime: now,
+		ReadOnly: s.config.ReadOnly, LoginRequired: s.config.Token != "",
+	}, nil
+}
+
+// moduleVersion is Onelane's, also in a program that only imports it.
+func moduleVersion() string {
+	const unknown = "(devel)"
+	if build, ok := debug.ReadBuildInfo(); ok {
+		for _, m := range append(build.Deps, &build.Main) {
+			if m.Path == module {
+				return cmp.Or(m.Version, unknown)
+			}
+		}
+	}
+	return unknown
+}
