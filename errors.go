@@ -18,7 +18,7 @@ var (
 	// ErrNotFound says that there is no such job or queue.
 	ErrNotFound = engine.ErrNotFound
 	// ErrKeyBusy says that something else has the key. See [KeyBusyError].
-	ErrKeyBusy = errors.New("key is busy")
+	ErrKeyBusy = engine.ErrKeyBusy
 	// ErrDuplicate refuses to retry a job whose unique id has another owner.
 	ErrDuplicate = errors.New("dedup id has another owner")
 	// ErrWrongState refuses an action that the job's state rules out.

@@ -64,6 +64,7 @@ type Engine struct {
 	mergers sync.Map // store.Partition → *merger
 	logged  sync.Map // topic → when it was last logged
 	waiters waiters
+	lines   lineState
 }
 
 // New returns an engine that takes over base.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -56,6 +57,10 @@ type Grant struct {
 	Period     time.Duration
 	// Sent is when the call that won the lease was first sent.
 	Sent time.Time
+	// First, if set, is how long the lease lasts until it is first renewed.
+	First time.Duration
+	// MayLast spares it the report that it is slow.
+	MayLast bool
 	// Renew makes one try. While one hangs, later ones are still made.
 	Renew func(context.Context) (held bool, err error)
 }
@@ -81,9 +86,10 @@ type Lease struct {
 // Keep renews a lease until it is stopped or lost, even after ctx has ended.
 // It costs one timer, and a goroutine only during a renewal.
 func (e *Engine) Keep(ctx context.Context, grant Grant) *Lease {
-	l := &Lease{
-		engine: e, grant: grant, clock: leaseClock{grant.Period, grant.Sent},
-		renewAt: grant.Sent.Add(grant.Period / renewalsPerLease), slowAt: time.Now().Add(e.SlowAfter),
+	first := cmp.Or(grant.First, grant.Period)
+	l := &Lease{engine: e, grant: grant, clock: leaseClock{first, grant.Sent}, renewAt: grant.Sent.Add(first / renewalsPerLease)}
+	if !grant.MayLast {
+		l.slowAt = time.Now().Add(e.SlowAfter)
 	}
 	l.Context, l.cancel = context.WithCancelCause(ctx)
 	l.mu.Lock()
@@ -119,7 +125,7 @@ func (l *Lease) tick() {
 		l.slowAt = time.Time{}
 	}
 	if live && !now.Before(l.renewAt) {
-		l.renewAt = now.Add(l.grant.Period / renewalsPerLease)
+		l.renewAt = now.Add(l.clock.period / renewalsPerLease)
 		l.engine.Go(l.renew)
 	}
 	if live {
@@ -142,6 +148,7 @@ func (l *Lease) renew() {
 	stopped := l.stopped
 	if err == nil && held && !l.lost {
 		l.clock.extend(sent)
+		l.clock.period = l.grant.Period
 	} else if err == nil && !held {
 		l.refusedAt = earliest(l.refusedAt, time.Now())
 	}
@@ -162,9 +169,13 @@ func (l *Lease) loseIf(isLost func(now time.Time) bool) {
 	}
 	l.mu.Unlock()
 	if lost {
-		l.engine.Logger.Warn("lost a lease", "key", l.grant.Key)
-		l.emit(event.Event{Type: event.LeaseLost, Outcome: "held", Count: 1})
+		l.reportLoss()
 	}
+}
+
+func (l *Lease) reportLoss() {
+	l.engine.Logger.Warn("lost a lease", "key", l.grant.Key)
+	l.emit(event.Event{Type: event.LeaseLost, Outcome: "held", Count: 1})
 }
 
 func (l *Lease) emit(ev event.Event) {
