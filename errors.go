@@ -15,7 +15,7 @@ var (
 	ErrInvalid = limits.ErrInvalid
 	// ErrTooLarge refuses input past a size limit. See [FieldError].
 	ErrTooLarge = limits.ErrTooLarge
-	// ErrNotFound says that there is no such job or queue.
+	// ErrNotFound says that there is no such job, queue or schedule.
 	ErrNotFound = engine.ErrNotFound
 	// ErrKeyBusy says that something else has the key. See [KeyBusyError].
 	ErrKeyBusy = engine.ErrKeyBusy

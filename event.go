@@ -55,7 +55,8 @@ const (
 	EventEffect = EventType(event.Effect)
 	// EventAudited reports an audit that found Count mismatches.
 	EventAudited = EventType(event.Audited)
-	// EventScheduleTick reports a schedule's tick, with the Outcome of its enqueue.
+	// EventScheduleTick reports a schedule's tick, in one process, with the Outcome of
+	// its enqueue. Kind is the schedule's name, and Duration how late the tick was.
 	EventScheduleTick = EventType(event.ScheduleTick)
 )
 

@@ -133,6 +133,8 @@ func (w *Worker) register(kind string, run runner) {
 // their contexts cancelled, and go back to the head of their lanes as their
 // handlers return. A clean stop returns nil.
 //
+// It also fires the store's schedules; with Drain, only those due as it starts.
+//
 // A handler that has not returned one lease period later is left behind, with
 // its lease to lapse, and Run returns an error.
 func (w *Worker) Run(ctx context.Context) error {
@@ -144,6 +146,7 @@ func (w *Worker) Run(ctx context.Context) error {
 		defer w.mu.Unlock()
 		w.running = false
 	}()
+	defer w.client.engine.ScheduleBeside(ctx, w.config, w.client.fire)()
 	return w.client.engine.Work(ctx, w.config, w.dispatch)
 }
 

@@ -1,0 +1,160 @@
+package onelane
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/onelane-go/onelane/internal/cadence"
+	"github.com/onelane-go/onelane/internal/engine"
+	"github.com/onelane-go/onelane/internal/limits"
+)
+
+// Schedule enqueues a job at each tick of a cron line or an interval. It is
+// kept in the store, and however many processes run, each tick makes one
+// enqueue. After downtime one run is made up.
+type Schedule struct {
+	Name string
+	// Cron has the five fields of a crontab, or six with seconds in front, or is
+	// a word such as @daily. A local time that occurs twice runs once, and one
+	// that is skipped runs at the end of the gap.
+	Cron string
+	// Every, instead of Cron, is an interval of 100 ms or more that counts from when it is set.
+	Every time.Duration
+	// TimeZone is the IANA name of the zone that Cron is read in: UTC if empty.
+	TimeZone string
+	// Job may have no RunAt, and no RequestID: each tick has its own,
+	// "schedule:NAME:TIME". Since any process may fire a tick, the job passes
+	// through no EnqueueMiddleware.
+	Job JobSpec
+}
+
+// ScheduleInfo is a schedule as it was at one moment.
+type ScheduleInfo struct {
+	Schedule
+	// NextAt is the next tick. It lies in the past while nothing runs the schedules.
+	NextAt time.Time
+	// Last is the latest tick, and zero before the first.
+	Last ScheduleTick
+	// Ticks counts the ticks that were fired, and Skipped those of them that admission turned away.
+	Ticks, Skipped int64
+}
+
+// ScheduleTick is what became of one tick.
+type ScheduleTick struct {
+	// At is when the tick was due.
+	At time.Time
+	// Outcome is "created" or "replaced"; or, if Skipped, "duplicate", "key_busy" or "lane_full".
+	Outcome string
+	// JobID is the tick's job or, if Skipped, the job that was in its way.
+	JobID   string
+	Skipped bool
+}
+
+// storedJob is a schedule's job as JSON, in which the payload stays byte for byte.
+type storedJob struct {
+	JobSpec
+	Payload []byte
+}
+
+// Validate returns the error with which a client of default limits would
+// refuse the schedule as invalid or too large. It needs no store.
+func (s Schedule) Validate() error {
+	_, err := s.compile(defaultMaxPayload)
+	return err
+}
+
+func (s Schedule) compile(maxPayload int) (engine.Schedule, error) {
+	rule := cadence.Rule{Cron: s.Cron, Every: s.Every, TimeZone: cmp.Or(s.TimeZone, "UTC")}
+	_, ruleErr := rule.Parse()
+	var entry engine.Entry
+	if err := cmp.Or(limits.Name("name", s.Name), ruleErr, s.compileJob(&entry, maxPayload)); err != nil {
+		return engine.Schedule{}, err
+	}
+	s.Job.Queue = entry.Queue
+	job, err := json.Marshal(storedJob{s.Job, s.Job.Payload})
+	return engine.Schedule{Name: s.Name, Rule: rule, Queue: entry.Queue, Key: entry.Job.Key, Job: job}, err
+}
+
+func (s Schedule) compileJob(entry *engine.Entry, maxPayload int) error {
+	switch {
+	case s.Job.RequestID != "":
+		return limits.Invalid("job.request_id", "cannot be set, since each tick has its own")
+	case !s.Job.RunAt.IsZero():
+		return limits.Invalid("job.run_at", "cannot be set in a schedule; delay can")
+	}
+	err := s.Job.compile(entry, maxPayload)
+	if invalid, ok := errors.AsType[*limits.Error](err); ok && invalid.Field != "queue" {
+		invalid.Field = "job." + invalid.Field
+	}
+	return err
+}
+
+// SetSchedule creates or replaces a schedule. Its next tick stays as it is
+// unless the timing, queue or key changes, so a program may set its schedules
+// each time it starts.
+func (c *Client) SetSchedule(ctx context.Context, schedule Schedule) (ScheduleInfo, error) {
+	record, err := schedule.compile(c.engine.MaxPayload)
+	if err != nil {
+		return ScheduleInfo{}, err
+	}
+	return scheduleInfo(c.engine.SetSchedule(ctx, record))
+}
+
+// Schedule describes one schedule, or returns ErrNotFound.
+func (c *Client) Schedule(ctx context.Context, name string) (ScheduleInfo, error) {
+	if err := limits.Name("name", name); err != nil {
+		return ScheduleInfo{}, err
+	}
+	return scheduleInfo(c.engine.Schedule(ctx, name))
+}
+
+// Schedules describes every schedule, by name.
+func (c *Client) Schedules(ctx context.Context) ([]ScheduleInfo, error) {
+	var infos []ScheduleInfo
+	err := c.engine.EachSchedule(ctx, func(record engine.Schedule, err error) error {
+		info, err := scheduleInfo(record, err)
+		infos = append(infos, info)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return infos, nil
+}
+
+// DeleteSchedule removes a schedule, or returns ErrNotFound. Its jobs stay.
+func (c *Client) DeleteSchedule(ctx context.Context, name string) error {
+	if err := limits.Name("name", name); err != nil {
+		return err
+	}
+	return c.engine.DeleteSchedule(ctx, name)
+}
+
+// RunSchedules fires the store's schedules until ctx ends. Every running Worker
+// and server does so already. It rides out outages, and returns nil unless the
+// store can never be used.
+func (c *Client) RunSchedules(ctx context.Context) error { return c.engine.RunSchedules(ctx, c.fire) }
+
+func scheduleInfo(record engine.Schedule, err error) (ScheduleInfo, error) {
+	if err != nil {
+		return ScheduleInfo{}, err
+	}
+	job, err := scheduledJob(record)
+	return ScheduleInfo{
+		Schedule: Schedule{Name: record.Name, Cron: record.Cron, Every: record.Every, TimeZone: record.TimeZone, Job: job},
+		NextAt:   record.Next, Last: ScheduleTick(record.Last), Ticks: record.Ticks, Skipped: record.Skipped,
+	}, err
+}
+
+func scheduledJob(record engine.Schedule) (JobSpec, error) {
+	var job storedJob
+	if err := json.Unmarshal(record.Job, &job); err != nil {
+		return JobSpec{}, fmt.Errorf("schedule %s: its job is damaged: %w", record.Name, err)
+	}
+	job.JobSpec.Payload = job.Payload
+	return job.JobSpec, nil
+}
