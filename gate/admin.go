@@ -1,0 +1,254 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"iter"
+	"time"
+
+	"github.com/onelane-go/onelane"
+	"github.com/onelane-go/onelane/internal/engine"
+	"github.com/onelane-go/onelane/internal/limits"
+	"github.com/onelane-go/onelane/internal/store"
+)
+
+// Admin inspects a gate and changes its policies, from any process. Its methods
+// take a key either as callers give it or as its [HashKey].
+type Admin struct {
+	engine *engine.Engine
+	lines  *engine.Gate
+	// spell is told of the keys that are about to get a policy.
+	spell func(ctx context.Context, configured []string) (*spelling, error)
+}
+
+// NewAdmin returns the Admin of a gate, which need not exist yet. An empty name is [DefaultName].
+func NewAdmin(client *onelane.Client, name string) (*Admin, error) {
+	return newAdmin(client, name, engine.GateConfig{})
+}
+
+func newAdmin(client *onelane.Client, name string, config engine.GateConfig) (a *Admin, err error) {
+	if client == nil {
+		return nil, limits.Invalid("client", "is required")
+	}
+	a = &Admin{engine: engine.Of(client)}
+	a.spell = a.storedSpelling
+	if a.lines, err = a.engine.Gate(cmp.Or(name, DefaultName), config); err != nil {
+		return nil, err
+	}
+	return a, nil
+}
+
+// Info describes a gate.
+type Info struct {
+	Name string
+	// Policy is the default in force. Overrides is the part of it that is stored;
+	// the rest comes from the Config of the process that last used the gate.
+	Policy    Policy
+	Overrides PolicyPatch
+}
+
+// KeyInfo is a key as it was at one moment.
+type KeyInfo struct {
+	Gate string
+	// Key is in the form that the gate stores.
+	Key    string
+	Status KeyStatus
+	// Holder is the host and pid whose call has a serialized key, and Since is when it got it.
+	Holder string
+	Since  time.Time
+	// Until is when the hold, the rate and the gap allow the next start. It is zero if they do now.
+	Until time.Time
+	// Waiting counts the calls in line.
+	Waiting int
+	// Load is the share of Policy.Rate that is in use, from 0 to 1.
+	Load float64
+	// Policy is the one in force, and Overrides the part of it that the key sets.
+	Policy    Policy
+	Overrides PolicyPatch
+}
+
+// KeyStatus says what a new call on a key would wait for.
+type KeyStatus string
+
+// The statuses. A key has the first that applies.
+const (
+	KeyOff     KeyStatus = "off"     // nothing, by its policy
+	KeyHeld    KeyStatus = "held"    // the end of a hold
+	KeyRunning KeyStatus = "running" // the call of Holder
+	KeyPaced   KeyStatus = "paced"   // its rate or gap
+	KeyWaiting KeyStatus = "waiting" // the calls in line, the first of which is due
+	KeyIdle    KeyStatus = "idle"    // nothing
+)
+
+// KeyPage is one page of keys. NextCursor is empty only at the end.
+type KeyPage struct {
+	Keys       []KeyInfo
+	NextCursor string
+}
+
+// List describes every gate that has been opened or given a policy, by name.
+func List(ctx context.Context, client *onelane.Client) ([]Info, error) {
+	names, err := engine.Of(client).GateNames(ctx)
+	if err != nil {
+		return nil, err
+	}
+	gates := make([]Info, len(names))
+	for i, name := range names {
+		admin, err := NewAdmin(client, name)
+		if err == nil {
+			gates[i], err = admin.info(ctx)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return gates, nil
+}
+
+// Info describes the gate, or returns [onelane.ErrNotFound].
+func (a *Admin) Info(ctx context.Context) (Info, error) {
+	if exists, err := a.lines.Exists(ctx); err != nil || !exists {
+		return Info{}, cmp.Or(err, fmt.Errorf("gate %s: %w", a.lines.Name, onelane.ErrNotFound))
+	}
+	return a.info(ctx)
+}
+
+func (a *Admin) info(ctx context.Context) (Info, error) {
+	page, err := a.lines.Status(ctx)
+	if err != nil {
+		return Info{}, err
+	}
+	return Info{a.lines.Name, policyOf(page.Policy(nil)), overridesOf(page.Fields)}, nil
+}
+
+// Update changes the gate's default policy. A field that is reset follows each process's Config again.
+func (a *Admin) Update(ctx context.Context, changes PolicyPatch) error {
+	fields, err := changes.fields("key_policy.")
+	if err != nil {
+		return err
+	}
+	return a.lines.Configure(ctx, fields)
+}
+
+// UpdateKeys changes the policy of each key. A field that is reset follows the gate's again.
+// Until a gate has first been opened any key may be a credential, so it is stored as its hash, for good.
+func (a *Admin) UpdateKeys(ctx context.Context, keys []string, changes PolicyPatch) error {
+	fields, err := changes.fields("")
+	if err == nil {
+		keys, err = a.storedKeys(ctx, keys, keys)
+	}
+	if err != nil {
+		return err
+	}
+	return a.lines.ConfigureKeys(ctx, keys, fields)
+}
+
+// ClearHold ends the hold of each key that has one.
+func (a *Admin) ClearHold(ctx context.Context, keys ...string) error {
+	keys, err := a.storedKeys(ctx, keys, nil)
+	for i := 0; i < len(keys) && err == nil; i++ {
+		err = a.lines.ClearHold(ctx, keys[i])
+	}
+	return err
+}
+
+// Status describes any key, whether or not it is in use.
+func (a *Admin) Status(ctx context.Context, key string) (KeyInfo, error) {
+	keys, err := a.Statuses(ctx, key)
+	if err != nil {
+		return KeyInfo{}, err
+	}
+	return keys[0], nil
+}
+
+// Statuses is Status for several keys, in order, at the cost of one.
+func (a *Admin) Statuses(ctx context.Context, keys ...string) ([]KeyInfo, error) {
+	keys, err := a.storedKeys(ctx, keys, nil)
+	if err != nil {
+		return nil, err
+	}
+	page, err := a.lines.Status(ctx, keys...)
+	if err != nil {
+		return nil, err
+	}
+	return a.keyInfos(page), nil
+}
+
+// ListKeys returns one page of the keys that are in use, held or paced, or have a
+// policy of their own, in no fixed order. The page's Limit is approximate.
+func (a *Admin) ListKeys(ctx context.Context, page onelane.Page) (KeyPage, error) {
+	if page.Limit < 0 {
+		return KeyPage{}, limits.Invalid("limit", "is %d, but must not be negative", page.Limit)
+	}
+	found, err := a.lines.Keys(ctx, page.Cursor, min(cmp.Or(page.Limit, 100), store.MaxBatch))
+	if err != nil {
+		return KeyPage{}, err
+	}
+	return KeyPage{a.keyInfos(found), found.Next}, nil
+}
+
+// Keys yields all that ListKeys lists. An error ends it.
+func (a *Admin) Keys(ctx context.Context) iter.Seq2[KeyInfo, error] {
+	return func(yield func(KeyInfo, error) bool) {
+		for cursor, more := "", true; more; more = cursor != "" {
+			page, err := a.ListKeys(ctx, onelane.Page{Limit: store.MaxBatch, Cursor: cursor})
+			if cursor = page.NextCursor; err != nil {
+				yield(KeyInfo{}, err)
+			}
+			for _, key := range page.Keys {
+				if !yield(key, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (a *Admin) storedKeys(ctx context.Context, keys, configured []string) ([]string, error) {
+	spelling, err := a.spell(ctx, configured)
+	if err != nil {
+		return nil, err
+	}
+	return spelling.ofEither(keys)
+}
+
+func (a *Admin) keyInfos(page store.GatePage) []KeyInfo {
+	infos := make([]KeyInfo, len(page.Keys))
+	for i, key := range page.Keys {
+		info := KeyInfo{
+			Gate: a.lines.Name, Key: key.Key, Holder: key.Holder, Since: key.Since, Until: latest(key.Pace.Until, key.HeldUntil),
+			Waiting: key.Waiting + key.Skipping, Policy: policyOf(page.Policy(key.Fields)), Overrides: overridesOf(key.Fields),
+		}
+		if count := info.Policy.Rate.Count; count > 0 {
+			info.Load = min(float64(key.Pace.Starts)/float64(count), 1)
+		}
+		info.Status = statusOf(info, key)
+		infos[i] = info
+	}
+	return infos
+}
+
+func statusOf(info KeyInfo, key store.GateKey) KeyStatus {
+	switch {
+	case info.Policy.Mode == ModeOff:
+		return KeyOff
+	case !key.HeldUntil.IsZero():
+		return KeyHeld
+	case key.Fence != 0:
+		return KeyRunning
+	case !info.Until.IsZero():
+		return KeyPaced
+	case info.Waiting > 0:
+		return KeyWaiting
+	default:
+		return KeyIdle
+	}
+}
+
+func latest(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}

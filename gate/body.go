@@ -1,0 +1,127 @@
+package gate
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"sync/atomic"
+
+	"github.com/onelane-go/onelane"
+)
+
+// firstBuffer is all that a caller can take from the budget without sending anything.
+const firstBuffer = 16 << 10
+
+var (
+	errBudgetSpent = errors.New("the gate has no room for more waiting requests")
+	errBadBody     = errors.New("the request's body could not be read")
+)
+
+// budget is the memory that waiting bodies share.
+type budget struct {
+	each, total int
+	used        atomic.Int64
+}
+
+// heldBody is a request's body in memory. It is read before the request joins
+// a line, since only then does net/http notice a caller who hangs up.
+type heldBody struct {
+	budget *budget
+	data   atomic.Pointer[[]byte] // nil once freed
+}
+
+// read takes memory as the bytes arrive, whatever length the request declares.
+func (b *budget) read(r *http.Request) (*heldBody, error) {
+	limit := b.each
+	if r.ContentLength > int64(limit) {
+		return nil, b.tooLarge()
+	} else if r.ContentLength > 0 {
+		limit = int(r.ContentLength)
+	}
+	var data []byte
+	var err error
+	if r.Body != nil && r.Body != http.NoBody {
+		data, err = b.fill(r.Body, limit)
+	}
+	body := &heldBody{budget: b}
+	body.data.Store(&data)
+	if err != nil {
+		body.free()
+		return nil, err
+	}
+	return body, nil
+}
+
+// fill charges the budget with the capacity of what it returns, even beside an error.
+func (b *budget) fill(from io.Reader, limit int) (data []byte, err error) {
+	for err == nil && len(data) < limit {
+		if len(data) == cap(data) {
+			size := min(max(2*cap(data), firstBuffer), limit)
+			if !b.take(size - cap(data)) {
+				return data, errBudgetSpent
+			}
+			data = append(make([]byte, 0, size), data...)
+		}
+		var n int
+		n, err = from.Read(data[len(data):cap(data)])
+		data = data[:len(data)+n]
+	}
+	if err == nil {
+		if _, err = io.ReadFull(from, make([]byte, 1)); err == nil {
+			return data, b.tooLarge()
+		}
+	}
+	if outer, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return data, tooLarge(outer.Limit)
+	} else if !errors.Is(err, io.EOF) {
+		return data, errBadBody
+	}
+	return data, nil
+}
+
+func (b *budget) take(size int) bool {
+	for {
+		used := b.used.Load()
+		if used+int64(size) > int64(b.total) {
+			return false
+		}
+		if b.used.CompareAndSwap(used, used+int64(size)) {
+			return true
+		}
+	}
+}
+
+func (b *budget) tooLarge() error { return tooLarge(int64(b.each)) }
+
+func tooLarge(limit int64) error {
+	return &onelane.FieldError{Field: "body", Problem: fmt.Sprintf("is over the limit of %d bytes", limit), TooLarge: true}
+}
+
+func (h *heldBody) bytes() []byte { return *h.data.Load() }
+
+// attach gives r the body, in a form that a transport can send again on a fresh connection.
+func (h *heldBody) attach(r *http.Request) {
+	r.ContentLength, r.TransferEncoding, r.GetBody = int64(len(h.bytes())), nil, h.open
+	r.Body, _ = h.open()
+}
+
+func (h *heldBody) open() (io.ReadCloser, error) {
+	switch data := h.data.Load(); {
+	case data == nil:
+		return nil, http.ErrBodyReadAfterClose
+	case len(*data) == 0:
+		return http.NoBody, nil
+	default:
+		// A MultiReader lets go of what it has read, so a long response does not pin its request.
+		return io.NopCloser(io.MultiReader(bytes.NewReader(*data))), nil
+	}
+}
+
+// free may be called more than once.
+func (h *heldBody) free() {
+	if data := h.data.Swap(nil); data != nil {
+		h.budget.used.Add(-int64(cap(*data)))
+	}
+}

@@ -1,0 +1,120 @@
+package gate
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/onelane-go/onelane"
+	"github.com/onelane-go/onelane/internal/engine"
+	"github.com/onelane-go/onelane/internal/event"
+)
+
+// Pass is one call's turn. It is safe for concurrent use.
+type Pass struct {
+	// Key is in the form that the gate stores and shows.
+	Key    string
+	Waited time.Duration
+	// Local says that the store was down, so only this process's calls were taken into account.
+	Local bool
+
+	gate    *Gate
+	outcome string
+	turn    *engine.Pass // nil unless the store gave the pass
+	line    *localLine   // nil unless the pass holds its key
+
+	left, ended sync.Once
+	err         error
+}
+
+// Hold lets no call start on the key, in any process, for d or [MaxHold] if that
+// is less. Call it before Release, when the service asks for a pause: see [RetryAfter].
+func (p *Pass) Hold(d time.Duration) error {
+	if d <= 0 {
+		return nil
+	}
+	g := p.gate
+	g.local.hold(p.Key, min(d, MaxHold))
+	if g.local.isActive() {
+		return nil
+	}
+	err := g.lines.Hold(g.engine.Life(), p.Key, d)
+	if err != nil && g.goLocal(err) {
+		return nil
+	}
+	return err
+}
+
+// Release ends the call, and lets the next one go if the key is serialized. It
+// works after the context has ended, and may be called more than once. It returns
+// [onelane.ErrLeaseLost] if another call may have had the key meanwhile.
+func (p *Pass) Release() error {
+	p.left.Do(func() {
+		p.gate.local.release(p.line, p.Local)
+		switch {
+		case p.turn == nil:
+		case p.gate.local.isActive():
+			p.turn.ReleaseSoon()
+		default:
+			p.err = p.turn.Release()
+		}
+	})
+	p.end(false)
+	return p.err
+}
+
+// leave frees the key, and does not keep a response waiting for the store.
+func (p *Pass) leave() {
+	p.left.Do(func() {
+		p.gate.local.release(p.line, p.Local)
+		if p.turn != nil {
+			p.turn.ReleaseSoon()
+		}
+	})
+}
+
+func (p *Pass) end(failed bool) {
+	p.leave()
+	p.ended.Do(func() {
+		if failed {
+			p.outcome = outcomeFailed
+		}
+		p.gate.report(p.Key, p.outcome, p.Waited, nil)
+	})
+}
+
+// The outcomes of an onelane.EventGateRequest.
+const (
+	outcomePassed      = "passed"
+	outcomeLocal       = "local"
+	outcomeOverdue     = "overdue"
+	outcomeFailed      = "failed"
+	outcomeTimeout     = "timeout"
+	outcomeFull        = "full"
+	outcomeLeft        = "left"
+	outcomeInvalid     = "invalid"
+	outcomeTooLarge    = "too_large"
+	outcomeUnavailable = "unavailable"
+)
+
+func outcomeOf(err error) string {
+	switch busy, isBusy := errors.AsType[*BusyError](err); {
+	case isBusy && busy.Full, errors.Is(err, errBudgetSpent):
+		return outcomeFull
+	case isBusy:
+		return outcomeTimeout
+	case errors.Is(err, onelane.ErrTooLarge):
+		return outcomeTooLarge
+	case errors.Is(err, ErrNoKey), errors.Is(err, errBadBody), errors.Is(err, onelane.ErrInvalid):
+		return outcomeInvalid
+	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
+		return outcomeLeft
+	default:
+		return outcomeUnavailable
+	}
+}
+
+func (g *Gate) report(key, outcome string, waited time.Duration, err error) {
+	g.engine.Emit(event.Event{Type: event.GateRequest, Queue: g.lines.Name, Key: key, Outcome: outcome, Duration: waited, Err: err})
+}
