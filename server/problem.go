@@ -53,7 +53,7 @@ func problemOf(err error) problem {
 	case errors.Is(err, errors.ErrUnsupported):
 		p.Code = "unsupported"
 	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
-		p.Code = "unavailable"
+		p.Code, p.Detail = "unavailable", "the request was cut short: "+p.Detail
 	}
 	p.Status = statuses[p.Code]
 	if refusal, ok := errors.AsType[*refusalError](err); ok {

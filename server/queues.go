@@ -2,13 +2,12 @@ package server
 
 import (
 	"context"
+	"errors"
+	"slices"
 
 	"github.com/onelane-go/onelane"
 	"github.com/onelane-go/onelane/internal/wire"
 )
-
-// maxKeysShown is how many of the changed keys an answer describes.
-const maxKeysShown = 100
 
 type queueList struct {
 	Queues []wire.Queue `json:"queues"`
@@ -65,25 +64,31 @@ func (s *Server) listKeys(r *request, _ nothing) (keyPage, error) {
 
 func (s *Server) updateKeys(r *request, patch wire.KeysPatch) (changedKeys, error) {
 	if err := s.client.UpdateKeys(r.Context(), r.queue(), patch.Keys, patch.Policy.Patch()); err != nil {
-		return changedKeys{}, err
+		return changedKeys{}, inKeysPatch(err)
 	}
 	keys, err := s.describeKeys(r.Context(), r.queue(), patch.Keys)
 	return changedKeys{keys}, err
 }
 
-func (s *Server) describeKeys(ctx context.Context, queue string, keys []string) ([]wire.Key, error) {
-	return describe(keys, wire.KeyOf, func(key string) (onelane.KeyInfo, error) { return s.client.Key(ctx, queue, key) })
+// inKeysPatch names the field of an error as a patch of keys spells it.
+func inKeysPatch(err error) error {
+	invalid, ok := errors.AsType[*onelane.FieldError](err)
+	if !ok || slices.Contains([]string{"queue", "gate", "keys", "key"}, invalid.Field) {
+		return err
+	}
+	return within("policy", err)
 }
 
-// describe reads the first of some keys.
-func describe[Info, Shape any](keys []string, convert func(Info) Shape, read func(key string) (Info, error)) ([]Shape, error) {
-	shapes := make([]Shape, min(len(keys), maxKeysShown))
-	for i := range shapes {
-		info, err := read(keys[i])
+func (s *Server) describeKeys(ctx context.Context, queue string, keys []string) (described []wire.Key, err error) {
+	for _, key := range shown(keys) {
+		info, err := s.client.Key(ctx, queue, key)
 		if err != nil {
 			return nil, err
 		}
-		shapes[i] = convert(info)
+		described = append(described, wire.KeyOf(info))
 	}
-	return shapes, nil
+	return described, nil
 }
+
+// shown are those of the changed keys that an answer describes.
+func shown(keys []string) []string { return keys[:min(len(keys), 100)] }

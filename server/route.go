@@ -32,6 +32,9 @@ type resource map[string]route
 // nothing stands for a body that a route does not have.
 type nothing struct{}
 
+// empty is the body {}.
+type empty struct{}
+
 // handle adds a route that takes and answers JSON. Requests go through
 // wire.Decode, not through huma, whose errors can be shaped only for a whole
 // process and would echo the caller's values.

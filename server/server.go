@@ -20,6 +20,7 @@ import (
 	"github.com/onelane-go/onelane"
 	"github.com/onelane-go/onelane/internal/engine"
 	"github.com/onelane-go/onelane/internal/limits"
+	"github.com/onelane-go/onelane/server/internal/dashboard"
 )
 
 // Config adjusts a Server. The zero value serves anyone who calls it by a loopback name.
@@ -76,10 +77,15 @@ func New(client *onelane.Client, config Config) (*Server, error) {
 	s.jobRoutes()
 	s.workerRoutes()
 	s.queueRoutes()
+	s.lockRoutes()
+	s.gateRoutes()
+	s.scheduleRoutes()
 	s.eventRoutes()
 	s.statusRoutes()
 	s.loginRoutes()
-	s.mux.HandleFunc("/", s.notFound)
+	s.mux.HandleFunc("/v1", s.notFound)
+	s.mux.HandleFunc("/v1/", s.notFound)
+	s.mux.HandleFunc("/", s.serveDashboard)
 	return s, nil
 }
 
@@ -95,6 +101,7 @@ func (s *Server) Run(ctx context.Context) error {
 	}
 	chores, ctx := errgroup.WithContext(ctx)
 	chores.Go(func() error { return s.engine.Upkeep(ctx) })
+	chores.Go(func() error { return s.client.RunSchedules(ctx) })
 	return chores.Wait()
 }
 
@@ -116,6 +123,14 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	default:
 		s.askForLogin(w, r)
 	}
+}
+
+func (s *Server) serveDashboard(w http.ResponseWriter, r *http.Request) {
+	if r.Method != http.MethodGet && r.Method != http.MethodHead { // most likely a route that lacks its /v1
+		s.notFound(w, r)
+		return
+	}
+	dashboard.Handler().ServeHTTP(w, r)
 }
 
 // redirect keeps a relative location as it is, which http.Redirect does not.
