@@ -145,9 +145,9 @@ func (c *Client) Doctor(ctx context.Context, fix bool) ([]Finding, error) {
 	return findings, err
 }
 
-// RaiseFence makes every later fence of the named queues, or of all known
-// queues if none is named, greater than floor. It is needed only if the store
-// has lost its data and its clock is behind the last fence that it gave.
+// RaiseFence makes every later fence of the named queues greater than floor; or
+// if none is named, of all known queues and of the locks. It is needed only if
+// the store has lost its data and its clock is behind the last fence that it gave.
 func (c *Client) RaiseFence(ctx context.Context, floor int64, queues ...string) error {
 	err := limits.Between("floor", floor, 0, engine.MaxFenceFloor)
 	for _, queue := range queues {

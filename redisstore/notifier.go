@@ -25,6 +25,7 @@ type notifier struct {
 	ctx     context.Context
 	stop    context.CancelFunc
 	running sync.WaitGroup
+	readers sync.Map // channel → *func(message string)
 
 	mu       sync.Mutex
 	pubsub   *redis.PubSub
@@ -123,7 +124,11 @@ func (n *notifier) receive() {
 	for received := range n.pubsub.ChannelWithSubscriptions(redis.WithChannelHealthCheckInterval(healthCheck)) {
 		switch received := received.(type) {
 		case *redis.Message:
-			n.hint(received.Channel)
+			if read, ok := n.readers.Load(received.Channel); ok {
+				(*read.(*func(string)))(received.Payload)
+			} else {
+				n.hint(received.Channel)
+			}
 		case *redis.Subscription: // the first, or one after a gap
 			n.hint(received.Channel)
 		}

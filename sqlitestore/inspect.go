@@ -75,16 +75,10 @@ func (db *database) Key(ctx context.Context, ref store.Partition, key string) (s
 func (db *database) Keys(ctx context.Context, ref store.Partition, cursor string, limit int) ([]store.KeyStatus, string, error) {
 	var next string
 	statuses, err := read(ctx, db, func(t *tx) (statuses []store.KeyStatus) {
-		var after string
-		position := func(c *codec) { c.text(&after) }
-		unpackCursor(cursor, "keys", position)
-		p, limit := t.openPartition(ref), min(max(limit, 1), batchSize)
-		keys := p.texts(limit+1, `SELECT key FROM lanes WHERE part = ?1 AND key > ?2
-			UNION SELECT key FROM policies WHERE scope = ?1 AND key > ?2 ORDER BY key`, p.id, after)
-		if len(keys) > limit {
-			keys, after = keys[:limit], keys[limit-1]
-			next = packCursor("keys", position)
-		}
+		p := t.openPartition(ref)
+		var keys []string
+		keys, next = p.pageOfKeys(`SELECT key FROM lanes WHERE part = ?1 AND key > ?2
+			UNION SELECT key FROM policies WHERE scope = ?1 AND key > ?2 ORDER BY key`, cursor, limit)
 		p.loadLanes(keys...)
 		for _, key := range keys {
 			statuses = append(statuses, p.keyStatus(key))

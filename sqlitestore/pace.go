@@ -77,15 +77,27 @@ func (s *scope) standing(key string) store.Pace {
 
 // recordStart counts a start, if the key is paced, and begins a gap that is stretched by factor.
 func (s *scope) recordStart(key string, factor float64) {
-	if !s.limits(key).paced() {
-		return
+	if s.limits(key).paced() {
+		s.pace(key).addStart()
+		s.beginGap(key, factor)
 	}
-	p := s.pace(key)
+}
+
+// countStart counts a start toward the key's rate, and begins no gap.
+func (s *scope) countStart(key string) {
+	if s.limits(key).rate > 0 {
+		p := s.pace(key)
+		p.addStart()
+		p.save()
+	}
+}
+
+func (p *pace) addStart() {
+	s := p.scope
 	p.lastStart = max(p.lastStart, s.now) // keeps numbers and times in one order
-	s.exec("REPLACE INTO starts VALUES (?, ?, ?, ?)", s.id, key, p.next, p.lastStart)
+	s.exec("REPLACE INTO starts VALUES (?, ?, ?, ?)", s.id, p.key, p.next, p.lastStart)
 	p.next++
 	p.dropStarts(p.next - store.MaxRateCount)
-	s.beginGap(key, factor)
 }
 
 // beginGap begins the key's gap now, if it is paced.
@@ -144,13 +156,18 @@ func (p *pace) gapEnds() int64 {
 	return min(p.gapBegan, p.scope.now) + store.Gap(l.minDelay, l.maxDelay, p.load, p.factor).Microseconds()
 }
 
-func (p *pace) until() int64 {
-	until := p.gapEnds()
+// fullUntil is when the rate alone allows the next start, or zero if it has never been reached.
+func (p *pace) fullUntil() int64 {
 	if l := p.scope.limits(p.key); l.rate > 0 {
 		if at := p.startedAt(p.next - l.rate); at != 0 {
-			until = max(until, at+l.window)
+			return at + l.window
 		}
 	}
+	return 0
+}
+
+func (p *pace) until() int64 {
+	until := max(p.gapEnds(), p.fullUntil())
 	if until <= p.scope.now {
 		return 0
 	}

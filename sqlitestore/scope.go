@@ -17,6 +17,9 @@ type scope struct {
 	revision  int64 // counts changes to settings
 	overrides int64 // how many keys have a policy of their own
 
+	// complete makes one policy of the settings and a key's overrides.
+	complete func(settings, overrides store.Fields) store.Fields
+
 	ownerFields func(*codec)
 	stored      []byte
 	policies    map[string]*policy
@@ -29,12 +32,13 @@ type policy struct {
 	concurrency  int
 	paused, halt bool
 	maxBacklog   int
+	mode         string // of a gate
 	limits
 }
 
 // openScope loads a scope, and with it whatever else its owner keeps in its row.
 func (t *tx) openScope(name string, ownerFields func(*codec)) *scope {
-	s := &scope{tx: t, name: name, ownerFields: ownerFields, policies: map[string]*policy{}, paces: map[string]*pace{}}
+	s := &scope{tx: t, name: name, complete: store.Fields.Patched, ownerFields: ownerFields, policies: map[string]*policy{}, paces: map[string]*pace{}}
 	if r := t.one("SELECT id, record FROM scopes WHERE name = ?", name); r != nil {
 		s.id, s.stored = r.int(0), r.bytes(1)
 		unpack(s.stored, s.fields)
@@ -77,11 +81,11 @@ func (s *scope) policy(key string) *policy {
 		return known
 	}
 	if key == "" {
-		known = newPolicy(s.settings, nil)
+		known = s.newPolicy(nil)
 	} else if r := s.one("SELECT record FROM policies WHERE scope = ? AND key = ?", s.id, key); r != nil {
 		var overrides store.Fields
 		unpack(r.bytes(0), func(c *codec) { c.settings(&overrides) })
-		known = newPolicy(s.settings, overrides)
+		known = s.newPolicy(overrides)
 	} else {
 		known = s.policy("")
 	}
@@ -89,14 +93,15 @@ func (s *scope) policy(key string) *policy {
 	return known
 }
 
-func newPolicy(settings, overrides store.Fields) *policy {
-	f := settings.Patched(overrides)
+func (s *scope) newPolicy(overrides store.Fields) *policy {
+	f := s.complete(s.settings, overrides)
 	return &policy{
 		overrides:   overrides,
 		concurrency: int(f.Int(store.Concurrency, 1)),
 		paused:      f.Int(store.Paused, 0) != 0,
 		halt:        f.Int(store.Halt, 0) != 0,
 		maxBacklog:  int(f.Int(store.MaxBacklog, 0)),
+		mode:        f[store.Mode],
 		limits: limits{
 			rate:     f.Int(store.RateCount, 0),
 			window:   f.Int(store.RateWindow, 0),

@@ -178,9 +178,9 @@ func (e *Engine) LockLines(ctx context.Context, cursor string, limit int) (found
 }
 
 // RaiseLockFence makes the fence of every later lock greater than floor.
-func (e *Engine) RaiseLockFence(ctx context.Context, floor int64) error {
-	locks, err := e.locks()
-	for shard := 0; shard < store.LockShards && err == nil; shard++ {
+func (e *Engine) RaiseLockFence(ctx context.Context, floor int64) (err error) {
+	locks, ok := e.Base.(store.Locks)
+	for shard := 0; ok && shard < store.LockShards && err == nil; shard++ {
 		err = e.Resend(ctx, func(ctx context.Context) error { return locks.RaiseLockFence(ctx, shard, floor) })
 	}
 	return err

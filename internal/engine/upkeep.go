@@ -26,6 +26,7 @@ const MaxFenceFloor = 1<<53 - 1<<48
 func (e *Engine) Upkeep(ctx context.Context) error {
 	ctx, release := e.Bind(ctx)
 	defer release()
+	e.Go(func() { e.tendLines(ctx) })
 	for {
 		partitions, err := e.allPartitions(ctx)
 		if isFatal(err) {
@@ -108,10 +109,13 @@ func (e *Engine) checkPartition(ctx context.Context, p store.Partition, fix bool
 	}
 }
 
-// RaiseFence raises the floor in the named queues, or in all if none is named.
+// RaiseFence raises the floor in the named queues, or if none is named in all, and in the locks.
 func (e *Engine) RaiseFence(ctx context.Context, floor int64, names []string) (err error) {
 	var partitions []store.Partition
 	if len(names) == 0 {
+		if err := e.RaiseLockFence(ctx, floor); err != nil || e.store == nil {
+			return err
+		}
 		partitions, err = e.allPartitions(ctx)
 	}
 	for i := 0; i < len(names) && err == nil; i++ {

@@ -17,10 +17,10 @@ type Ticket [16]byte
 // Steps are changes to the lines of some keys. A key's line has at most one
 // holder, and waiters in the order they joined.
 //
-// The steps are made in order. Each first drops its key's holder if the lease
-// has lapsed, and the waiters at the front whose places have; a place that has
-// lapsed further back may go at any time. A key that is then free is handed to
-// the first waiter, who gets a fence, a Notice, and a first lease as long as
+// The steps are made in order. Each drops its key's holder if the lease has
+// lapsed. A waiter whose place has lapsed is passed over, and may be dropped at
+// any time but by its own step. A key that is free before or after a step is
+// handed to the first waiter, who gets a fence, a Notice, and a first lease as long as
 // its Place: so a waiter that has died holds nobody up for longer than that.
 type Steps struct {
 	// Ear is where notices for the tickets that join here go. See Herald.
@@ -97,6 +97,7 @@ type Standing struct {
 	// pacing or a hold keeps the key shut.
 	Retry time.Duration
 	// Ahead counts the waiters in front, with LineWaiting, LineBusy and LineFull.
+	// It may count some that have left or lapsed.
 	Ahead int
 }
 

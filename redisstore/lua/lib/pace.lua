@@ -48,18 +48,22 @@ local function gapEnd(key, rules, readOnly)
   return from + math.floor((low + (high - low) * along) * factor + 0.5)
 end
 
--- Returns when the key may next start, or nil if it may now.
-function pace.blockedUntil(key, rules, readOnly)
-  local at = gapEnd(key, rules, readOnly)
+-- Returns when the rate alone allows the next start, or nil if it has never been reached.
+function pace.fullUntil(key, rules)
   if rules.rateCount > 0 then
     local oldest = db.call('ZRANGE', 'starts:' .. key, -rules.rateCount, -rules.rateCount, 'WITHSCORES')[2]
-    at = oldest and math.max(at, oldest + rules.rateWindow) or at
+    return oldest and oldest + rules.rateWindow
   end
+end
+
+-- Returns when the key may next start, or nil if it may now.
+function pace.blockedUntil(key, rules, readOnly)
+  local at = math.max(gapEnd(key, rules, readOnly), pace.fullUntil(key, rules) or 0)
   return at > db.now and at or nil
 end
 
--- Records count starts.
-function pace.start(key, rules, count)
+-- Counts starts toward the rate, and begins no gap.
+function pace.count(key, rules, count)
   if rules.rateCount > 0 then
     local starts = 'starts:' .. key
     db.call('ZREMRANGEBYSCORE', starts, '-inf', db.now - rules.rateWindow)
@@ -67,6 +71,11 @@ function pace.start(key, rules, count)
       db.write('ZADD', starts, db.now, partition.nextSequence())
     end
   end
+end
+
+-- Records count starts.
+function pace.start(key, rules, count)
+  pace.count(key, rules, count)
   beginGap(key, rules, nextFactor())
 end
 

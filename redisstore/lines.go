@@ -1,0 +1,137 @@
+package redisstore
+
+import (
+	"context"
+	"strconv"
+
+	"github.com/onelane-go/onelane/internal/store"
+)
+
+// What locks and gates share: the Go side of lua/lib/line*.lua.
+
+var _ store.Herald = (*backend)(nil)
+
+func (s settings) earChannel(ear string) string { return s.prefix + ":ear:" + ear }
+
+func (b *backend) Listen(ear string, hear func(store.Notice)) func() {
+	return b.hints.listen(b.earChannel(ear), func(message string) {
+		if message == "" {
+			hear(store.Notice{})
+		}
+		for _, notice := range unpackNotices(&unpacker{rest: message}) {
+			if b.replicas > 0 { // a message does not wait for them, so the waiter must ask
+				notice.Fence = 0
+			}
+			hear(notice)
+		}
+	})
+}
+
+// listen calls read with each message of a channel, and with "" in place of a watch's other hints.
+func (n *notifier) listen(channel string, read func(message string)) (stop func()) {
+	n.readers.Store(channel, &read)
+	gaps, unwatch := n.watch(channel)
+	ctx, cancel := context.WithCancel(n.ctx)
+	go func() {
+		for {
+			select {
+			case <-gaps:
+				read("")
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return func() {
+		n.readers.CompareAndDelete(channel, &read)
+		unwatch()
+		cancel()
+	}
+}
+
+func (b *backend) step(ctx context.Context, s script, at slot, call store.Call, steps store.Steps, more ...any) (store.Stepped, error) {
+	const usualSize = 96
+	packed, grants := make(packer, 0, usualSize*len(steps.List)), false
+	for i := range steps.List {
+		step := &steps.List[i]
+		packed = append(packed.byte(int(step.Op)).byte(1+boolToInt(step.Skip)), step.Ticket[:]...)
+		packed = packed.number(step.Fence).span(step.Lease).span(step.Place).text(step.Key).text(step.Holder)
+		grants = grants || step.Op == store.OpJoin || step.Op == store.OpTry
+	}
+	args := append(b.arguments(len(more), call.Sender, call.Seq, b.earChannel(steps.Ear), []byte(packed)), more...)
+	run := b.run
+	if grants {
+		run = b.runReplicated
+	}
+	reply, err := run(ctx, s, at, args)
+	if err != nil {
+		return store.Stepped{}, err
+	}
+	text, _ := reply.(string)
+	u, stepped := unpacker{rest: text}, store.Stepped{Standings: make([]store.Standing, len(steps.List))}
+	for i := range stepped.Standings {
+		stepped.Standings[i] = store.Standing{Status: store.LineStatus(u.byte()), Fence: u.number(), Retry: u.span(), Ahead: u.uint32()}
+	}
+	stepped.Notices = unpackNotices(&u)
+	for i := 0; i < len(stepped.Notices) && b.replicas > 0 && !grants; i++ {
+		stepped.Notices[i].Fence = 0
+	}
+	return stepped, u.err()
+}
+
+func unpackNotices(u *unpacker) (notices []store.Notice) {
+	for u.rest != "" {
+		var notice store.Notice
+		copy(notice.Ticket[:], u.take(len(notice.Ticket)))
+		if notice.Fence, notice.Retry = u.number(), u.span(); !u.damaged {
+			notices = append(notices, notice)
+		}
+	}
+	return notices
+}
+
+func (b *backend) sweepLines(ctx context.Context, s script, at slot) (store.Swept, error) {
+	reply, err := b.run(ctx, s, at, b.arguments(0))
+	r := toRow(reply)
+	return store.Swept{Repairs: int(r.int()), Lapsed: int(r.int()), More: r.int() == 1}, err
+}
+
+// lineQuery chooses keys, or else a page of a listing.
+type lineQuery struct {
+	keys     []string
+	cursor   string
+	limit    int
+	fallback string
+}
+
+// viewLines returns the rows, the next cursor, and what else the script said.
+func (b *backend) viewLines(ctx context.Context, s script, at slot, query lineQuery) (rows row, next string, rest row, err error) {
+	var from uint64
+	if query.cursor != "" {
+		if from, err = strconv.ParseUint(query.cursor, 10, 53); err != nil {
+			return nil, "", nil, store.ErrBadCursor
+		}
+	}
+	args := b.arguments(len(query.keys), query.fallback, query.limit, from)
+	for _, key := range query.keys {
+		args = append(args, key)
+	}
+	reply, err := b.run(ctx, s, at, args)
+	rest = toRow(reply)
+	if cursor := rest.int(); cursor != 0 {
+		next = strconv.FormatInt(cursor, 10)
+	}
+	rows = rest.row()
+	return rows, next, rest, err
+}
+
+// unpackLine reads the start of a row of lua/lib/line_view.lua.
+func unpackLine(r *row) store.Line {
+	key, h := r.text(), r.row()
+	line := store.Line{Key: key, Fence: h.int(), Holder: h.text(), Since: h.time(), LeaseUntil: h.time(), Revoked: h.int() == 1, Waiting: int(r.int())}
+	for waiters := r.row(); len(waiters) > 0; {
+		w := waiters.row()
+		line.Waiters = append(line.Waiters, store.Waiter{Holder: w.text(), Since: w.time()})
+	}
+	return line
+}

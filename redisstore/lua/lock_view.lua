@@ -1,0 +1,3 @@
+#!lua flags=no-writes
+-- Describes locks; see lib/line_view.lua.
+return { require('line_view')() }
