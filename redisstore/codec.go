@@ -81,9 +81,7 @@ func unpackState(job *store.Job, record string) (unhandledSince time.Time, err e
 func unpackLease(job *store.Job, record string) {
 	u := unpacker{rest: record}
 	fence, deadline, cancelledAt := u.number(), u.time(), u.time()
-	u.flag()   // whether the job is plain
-	u.text()   // its key
-	u.uint16() // the size of the grant
+	u.byte() // its kind
 	startedAt, _, worker := u.time(), u.span(), u.text()
 	if !u.damaged {
 		job.State, job.Attempt = store.Running, job.Attempt+1
@@ -105,10 +103,30 @@ func unpackJob(r row) (job store.Job, err error) {
 	return job, err
 }
 
-// unpackClaimed reads the next job from the rows of lua/lib/claim.lua.
-func unpackClaimed(claimed *store.Claimed, rows *row) (err error) {
-	claimed.ID, claimed.Fence = rows.id(), rows.int()
-	record, state, largeBody := rows.text(), rows.text(), rows.text()
+// unpackClaims reads the jobs that lua/lib/claim.lua returns.
+func unpackClaims(r row) ([]store.Claimed, error) {
+	ids, records, fences, extras := r.row(), r.row(), r.row(), r.row()
+	claims := make([]store.Claimed, len(ids))
+	var fenceEnd, fence int64
+	extra := extras.row()
+	for i := range claims {
+		if int64(i) == fenceEnd {
+			run := fences.row()
+			fenceEnd, fence = run.int(), run.int()
+		}
+		var state, largeBody string
+		if found := extra; len(found) > 0 && found.int() == int64(i) {
+			state, largeBody, extra = found.text(), found.text(), extras.row()
+		}
+		claims[i].ID, claims[i].Fence = ids.id(), fence
+		if err := unpackClaimed(&claims[i], records.text(), state, largeBody); err != nil {
+			return nil, err
+		}
+	}
+	return claims, nil
+}
+
+func unpackClaimed(claimed *store.Claimed, record, state, largeBody string) (err error) {
 	if claimed.CreatedAt, err = unpackRecord(&claimed.Spec, record, largeBody); err != nil {
 		return err
 	}

@@ -23,7 +23,7 @@ func TestConformance(t *testing.T) {
 
 var stores atomic.Int64
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -31,7 +31,7 @@ func must(t *testing.T, err error) {
 }
 
 // openBackend opens a store with a prefix of its own.
-func openBackend(t *testing.T, url string, options ...Option) *backend {
+func openBackend(t testing.TB, url string, options ...Option) *backend {
 	t.Helper()
 	opened, err := Open(t.Context(), url, append(options, WithPrefix(fmt.Sprint("test", stores.Add(1))))...)
 	must(t, err)

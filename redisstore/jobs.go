@@ -15,9 +15,6 @@ var (
 	changeScript   = newScript("change")
 )
 
-// valuesPerClaim is how many values of an exchange's reply make one job.
-const valuesPerClaim = 5
-
 func (b *backend) Enqueue(ctx context.Context, call store.Call, p store.Partition, jobs []store.NewJob, requestWindow time.Duration) ([]store.Answer, error) {
 	var salt store.Salt
 	_, _ = rand.Read(salt[:]) // it never fails
@@ -67,7 +64,7 @@ func unpackAnswers(reply any) ([]store.Answer, error) {
 
 func (b *backend) Exchange(ctx context.Context, call store.Call, p store.Partition, outcomes []store.Outcome, want store.Want) (store.Exchanged, error) {
 	wanted := packer(nil).uint16(want.Max).span(want.Lease).uint32(int(want.Seed)).text(want.Worker)
-	packed := make(packer, 0, 10*len(outcomes))
+	packed := make(packer, 0, 32*len(outcomes))
 	for i := range outcomes {
 		packed = packOutcome(packed, &outcomes[i])
 	}
@@ -81,23 +78,16 @@ func (b *backend) Exchange(ctx context.Context, call store.Call, p store.Partiti
 	}
 	r := toRow(reply)
 	exchanged := store.Exchanged{Now: r.time(), Next: r.time(), Settled: []store.State(r.text())}
-	rows := r.row()
-	exchanged.Claimed = make([]store.Claimed, len(rows)/valuesPerClaim)
-	for i := range exchanged.Claimed {
-		if err := unpackClaimed(&exchanged.Claimed[i], &rows); err != nil {
-			return store.Exchanged{}, err
-		}
-	}
-	return exchanged, nil
+	exchanged.Claimed, err = unpackClaims(r.row())
+	return exchanged, err
 }
 
 func packOutcome(p packer, o *store.Outcome) packer {
-	detailed := o.Verdict != store.Complete || len(o.Result) > 0 || len(o.Progress) > 0
-	p = p.number(o.Fence).byte(int(o.Verdict)).flag(detailed)
-	if detailed {
-		p = p.span(o.Delay).blob(o.Result).blob(o.Progress).text(o.ErrorCode).blob([]byte(o.ErrorMessage))
+	p = p.number(o.Fence).text(o.Key)
+	if o.Verdict == store.Complete && len(o.Result) == 0 && len(o.Progress) == 0 {
+		return p.byte(0)
 	}
-	return p
+	return p.byte(int(o.Verdict)).span(o.Delay).blob(o.Result).blob(o.Progress).text(o.ErrorCode).blob([]byte(o.ErrorMessage))
 }
 
 func (b *backend) Renew(ctx context.Context, p store.Partition, renewals []store.Renewal) ([]store.Renewed, error) {

@@ -33,6 +33,7 @@ type settings struct {
 	replicas      int
 	partitions    int
 	allowEviction bool
+	quorumOptions []func(*quorumSettings)
 }
 
 // A brace in the prefix would become the hash tag of every key.

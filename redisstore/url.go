@@ -16,7 +16,7 @@ import (
 // target is a store URL taken apart. No error about one repeats the URL, which may hold a password.
 type target struct {
 	name     string // the URL without credentials and query
-	topology string // "", "sentinel" or "cluster"
+	topology string // "", "sentinel", "cluster" or "quorum"
 	hosts    []string
 	path     string
 	user     *url.Userinfo
@@ -30,7 +30,7 @@ func parseURL(text string) (target, error) {
 	scheme = strings.ToLower(scheme)
 	protocol, topology, _ := strings.Cut(scheme, "+")
 	if !found || protocol != "redis" && protocol != "rediss" {
-		return target{}, invalid("the URL must start with redis://, rediss://, redis+sentinel:// or redis+cluster://")
+		return target{}, invalid("the URL must start with redis://, rediss://, redis+sentinel://, redis+cluster:// or redis+quorum://")
 	}
 	hosts, parsed, err := splitHosts(rest)
 	if err != nil {
@@ -131,7 +131,7 @@ func (t target) connect() (redis.UniversalClient, error) {
 	switch t.topology {
 	case "":
 		if len(t.hosts) > 1 {
-			return nil, invalid("several hosts need redis+sentinel:// or redis+cluster://")
+			return nil, invalid("several hosts need redis+sentinel://, redis+cluster:// or redis+quorum://")
 		}
 		return t.connectServer(t.hosts[0])
 	case "sentinel":

@@ -143,7 +143,7 @@ func (a *Attempt) judge() store.Outcome {
 
 // conclude joins the verdict to what the handler set. The worker's mutex is held.
 func (a *Attempt) conclude(outcome store.Outcome, now time.Time) {
-	outcome.ID, outcome.Fence, outcome.Progress = a.ID, a.Fence, a.outcome.Progress
+	outcome.ID, outcome.Fence, outcome.Key, outcome.Progress = a.ID, a.Fence, a.Key, a.outcome.Progress
 	if outcome.Verdict == store.Complete {
 		outcome.Result = a.outcome.Result
 	}

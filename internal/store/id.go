@@ -26,11 +26,11 @@ func PartitionOf(key string, count int) int {
 	return int(crc32.ChecksumIEEE([]byte(key)) % uint32(count))
 }
 
-// ReadyTopic is hinted after a claim has come back short, once there may be
+// ReadyTopic is hinted after a claim has got less than it asked for, once there may be
 // something to claim or Exchanged.Next has become earlier.
 func (p Partition) ReadyTopic() Topic { return p.topic("ready") }
 
-// CancelTopic is hinted when a running job is cancelled.
+// CancelTopic is hinted when a running job is cancelled, by force or not.
 func (p Partition) CancelTopic() Topic { return p.topic("cancel") }
 
 // FinishedTopic is hinted when a job finishes or is deleted within

@@ -18,6 +18,8 @@ type Outcome struct {
 	ID      ID
 	Fence   int64
 	Verdict Verdict
+	// Key, if given, is the job's. It only saves a store from looking it up.
+	Key string
 	// Delay makes the job retrying for that long; with none it waits at once.
 	// It goes with Backoff, Snooze and Unhandled.
 	Delay    time.Duration

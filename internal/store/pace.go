@@ -11,7 +11,7 @@ const Jitter = 0.15
 // Pace is a key's standing under its rate and gap.
 //
 // A store keeps pacing history only for starts made under a policy that has a
-// rate or a gap, and Sweep drops it once it no longer counts under the policy
+// rate or a gap, and may drop at any time what does not count under the policy
 // then in force. Every claim is a start.
 //
 // The rate allows a start while fewer than RateCount starts are later than

@@ -143,7 +143,8 @@ type KeyStatus struct {
 	Head     ID
 	HaltedBy ID
 	// Since is when the lane last moved: a job joined it while it had none, or
-	// one that had started finished. It is zero with no jobs in the lane and no halt.
+	// one that had started finished or was deleted.
+	// It is zero with no jobs in the lane and no halt.
 	Since time.Time
 	Pace  Pace
 }

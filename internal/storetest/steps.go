@@ -141,6 +141,9 @@ func (h *harness) wantRuns(names string) {
 
 func ending(c store.Claimed, verdict store.Verdict) store.Outcome {
 	outcome := store.Outcome{ID: c.ID, Fence: c.Fence, Verdict: verdict}
+	if c.Fence%5 != 0 { // the key is optional, and a store may take another way without it
+		outcome.Key = c.Key
+	}
 	if verdict == store.Backoff || verdict == store.Fail {
 		outcome.ErrorCode, outcome.ErrorMessage = "error", "it broke"
 	}

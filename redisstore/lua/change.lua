@@ -144,5 +144,5 @@ end
 if askedToStop then
   db.publish('cancel')
 end
-lanes.commit()
+partition.commit()
 return replay.remember(string.char(unpack(codes)) .. table.concat(named))

@@ -28,13 +28,9 @@ local function checkJob(id)
 end
 
 local function checkLease(id, record)
-  local lease = leases.decode(record)
-  if not jobs.exists(id) then
-    -- A lane's check has named the jobs that have a key.
-    if (not lease or lease.key == '' or fix) and report('a lease is held for a job that is gone', nil, id) then
-      leases.drop(id)
-    end
-  elseif not lease and report('a lease has no valid deadline', nil, id) then
+  local problem = not jobs.exists(id) and 'a lease is held for a job that is gone'
+    or not leases.decode(record) and 'a lease has no valid deadline'
+  if problem and report(problem, nil, id) then
     leases.drop(id)
   end
 end
@@ -74,7 +70,7 @@ for i = 1, #step[2], 2 do
   check(step[2][i], step[2][i + 1])
 end
 if fix and #findings > 0 then
-  lanes.commit()
+  require('partition').commit()
 end
 
 if step[1] ~= '0' then

@@ -32,5 +32,5 @@ for i = 5, #ARGV do
   end
 end
 
-lanes.commit()
+partition.commit()
 return replay.remember('')

@@ -49,7 +49,7 @@ for i = 1, count do
   priorities[i], keyAt[i] = priority, key
   keys[#keys + 1] = key ~= '' and key or nil
 end
-lanes.prefetch(keys)
+lanes.prefetchToAppend(keys)
 
 local codes, ids = {}, {}
 for i = 1, count do
@@ -64,10 +64,10 @@ for i = 1, count do
     if key == '' then
       ready.push(priorities[i], id)
     else
-      lanes.append(lanes.of(key), id, priorities[i])
+      lanes.append(key, id, priorities[i])
     end
   end
 end
 
-lanes.commit()
+partition.commit()
 return replay.remember(string.char(unpack(codes)) .. table.concat(ids))

@@ -12,8 +12,8 @@ local RENEWAL = '<ddI4c0'
 
 -- A job that should have stopped keeps its lease for one more period.
 local function renew(id, lease, timeout, progress)
-  local startedAt, period = leases.decodeGrant(lease.grant)
-  local stopAt = math.min(timeout > 0 and startedAt + timeout or math.huge,
+  local period = lease.period
+  local stopAt = math.min(timeout > 0 and lease.startedAt + timeout or math.huge,
     lease.cancelledAt > 0 and lease.cancelledAt or math.huge)
   if db.now >= stopAt + period then
     return 0
@@ -23,7 +23,7 @@ local function renew(id, lease, timeout, progress)
   end
   if progress ~= '' then
     local state = states.decode(db.call('HGET', 'state', id))
-    state.progress, lease.plain = progress, false
+    state.progress, lease.kind = progress, leases.NOT_PLAIN
     db.write('HSET', 'state', id, states.encode(state))
   end
   lease.deadline = db.now + period

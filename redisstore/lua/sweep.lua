@@ -100,5 +100,5 @@ note(partition.wake <= db.now)
 
 local repairs, lapsed = partition.repairs, partition.lapsed
 partition.repairs, partition.lapsed = 0, 0
-lanes.commit()
+partition.commit()
 return { repairs, lapsed, more and 1 or 0 }

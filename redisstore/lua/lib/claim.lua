@@ -1,139 +1,112 @@
 -- The second half of an exchange: starting jobs from the front of the lines.
 local db = require('db')
-local lanes = require('lanes')
 local leases = require('leases')
 local partition = require('partition')
-local policy = require('policy')
 local ready = require('ready')
 
 local MAX_BYTES, MAX_STALE, MAX_ROUND = 4 * 1024 * 1024, 1000, 500
 local SUMMARY = '<dxxHI4' -- of a job's record: enqueue time, exclusive and dedup mode, size of a large body
-local WAITING = 2
+local FRONT = '<dBc12' -- of a lane's record: ticket, express, head
+local NOT_PLAIN, PLAIN_KEYLESS, PLAIN_KEYED = leases.NOT_PLAIN, leases.PLAIN_KEYLESS, leases.PLAIN_KEYED
 
-local now = db.now
-local ids, rows = {}, {}
+local now, unpackAt = db.now, struct.unpack
+local ids, claimedRecords, fences, extras = {}, {}, {}, {}
 local bytes, stale = 0, 0
 
--- Works out, for each entry, the job that it stands for, and its ticket or else its lane.
+-- Finds the job that each lane's entry would start, and returns which lanes are not express ones.
+local function resolveLanes(jobIds, tickets, keys)
+  local records, trusted = db.fetch('lane', keys), partition.laneCursor < 0
+  local slow, slowKeys = {}, {}
+  for i = 1, #keys do
+    if records[i] then
+      local ticket, isExpress, head = unpackAt(FRONT, records[i])
+      if ticket == tickets[i] and isExpress == 1 and trusted then
+        jobIds[i] = head
+      elseif ticket == tickets[i] then
+        slow[i], slowKeys[#slowKeys + 1] = true, keys[i]
+      end
+    end
+  end
+  if #slowKeys > 0 then
+    local candidates = require('start').candidates(slowKeys)
+    for i in pairs(slow) do
+      jobIds[i] = candidates[keys[i]] or ''
+    end
+  end
+  return slow
+end
+
+-- Returns, by position, each entry's job or '', its ticket, its key or '', and whether its lane is slow.
 local function resolve(entries)
-  local jobIds, tickets, keys, keyAt = {}, {}, {}, {}
+  local jobIds, tickets, keys, anyLane, parse = {}, {}, {}, false, ready.parse
   for i = 1, #entries do
-    local ticket, key, id = ready.parse(entries[i])
-    tickets[i], keyAt[i], jobIds[i] = ticket, key, id or ''
-    keys[#keys + 1] = key or nil
+    local ticket, key, id = parse(entries[i])
+    tickets[i], keys[i], jobIds[i], anyLane = ticket, key or '', id or '', anyLane or key
   end
-  local laneAt, slotAt, linked = {}, {}, {}
-  lanes.prefetch(keys)
-  for i = 1, #keys > 0 and #entries or 0 do
-    local lane = keyAt[i] and lanes.of(keyAt[i])
-    laneAt[i] = lane and lane.ticket == tickets[i] and lane
-    if laneAt[i] then
-      local id, _, slot = lanes.candidate(lane, policy.of(lane.key))
-      jobIds[i], slotAt[i] = id or '', slot
-      linked[#linked + 1] = lane.queued > 1 and id or nil
-    end
-  end
-  db.prefetch('link', linked)
-  return jobIds, tickets, laneAt, slotAt
+  return jobIds, tickets, keys, anyLane and resolveLanes(jobIds, tickets, keys) or {}
 end
 
--- Says whether a lane that has come to the front may start its candidate, and else finds it a new place.
-local function mayStart(lane, id, record)
-  local rules = policy.of(lane.key)
-  if record and not (rules.paced and require('pace').blockedUntil(lane.key, rules)) then
-    return true
+-- Starts a job that is not plain, and returns when it was due; or nil if its entry is stale.
+local function startSlowly(id, key, ticket, record, state)
+  if key ~= '' then
+    return require('start').lane(key, id, record, state)
   end
-  lane.ticket = 0
-  if id ~= '' and not record then
-    require('lane_edits').remove(lane, id)
-    require('jobs').erase(id)
-    partition.countRepair()
+  local dueAt = record and require('start').job(id, record, state, ticket)
+  if not dueAt then
+    partition.passEntry()
   end
-  lanes.look(lane)
-  return false
-end
-
--- Does what a first start needs for a job that is not plain. Returns when it
--- was due, or nil if its entry is stale or it has expired.
-local function prepare(id, record, stateRecord, ticket)
-  local jobs = require('jobs')
-  local job = jobs.decode(id, record, stateRecord)
-  local state = job.state
-  if state.status ~= WAITING or job.key == '' and state.ticket ~= ticket then
-    if job.key ~= '' then
-      require('lane_edits').remove(lanes.of(job.key), id)
-      partition.countRepair()
-    end
-    return nil
-  elseif state.expiresAt > now then
-    require('waiting').liftDeadline(job)
-    jobs.save(job)
-  elseif state.expiresAt > 0 then
-    require('endings').cancel(job, 'expired')
-    return nil
-  end
-  if job.dedupMode > 0 and job.dedupMode == require('claims').DEBOUNCE then
-    require('claims').freeDedup(job)
-  end
-  return jobs.dueAt(job)
+  return dueAt
 end
 
 -- Pops some entries of one line and starts their jobs, under one fence: a
 -- lane has one place, so no key comes twice.
-local function round(priority, max, deadline, grant)
+local function round(priority, max, lease)
   -- Popping more after stale entries gets past many of them in few rounds.
   local entries = ready.pop(priority, math.min(max - #ids + stale, MAX_ROUND))
-  local jobIds, tickets, laneAt, slotAt = resolve(entries)
+  local jobIds, tickets, keys, slow = resolve(entries)
   local records, stateRecords = db.fetch('job', jobIds), db.fetch('state', jobIds)
-  local fence = math.max(partition.fence + 1, now)
-  local plainLease = leases.encode(fence, deadline, 0, true, '', grant)
-  local lines, count, waited = partition.lines, #ids, 0
+  local leaseOfKind, leaseWrites, written = {}, {}, 0
+  local lines, count, waited, outranked = partition.lines, #ids, 0, false
+  lease.fence = math.max(partition.fence + 1, now)
 
   for i = 1, #entries do
-    -- A lane that starts several jobs may just have gone to a higher line.
-    local outranked = partition.lines ~= lines and ready.priority(1) > priority
     if count == max or bytes >= MAX_BYTES or outranked then
       ready.putBack(priority, entries, i)
       break
     end
-    local id, lane, record, state = jobIds[i], laneAt[i], records[i], stateRecords[i]
-    local dueAt, special, bodySize
-    if lane and mayStart(lane, id, record) or not lane and record then
-      dueAt, special, bodySize = struct.unpack(SUMMARY, record)
-      if state or special > 0 then
-        dueAt = prepare(id, record, state, tickets[i])
-        if lane and not dueAt then
-          lane.ticket = 0
-          lanes.look(lane)
-        end
+    local id, key, record, state = jobIds[i], keys[i], records[i], stateRecords[i]
+    local kind, dueAt, special, bodySize = key == '' and PLAIN_KEYLESS or PLAIN_KEYED, nil, 0, 0
+    if record then
+      dueAt, special, bodySize = unpackAt(SUMMARY, record)
+    end
+    if slow[i] or id ~= '' and (not record or state or special + bodySize > 0) then
+      kind, dueAt = NOT_PLAIN, startSlowly(id, key, tickets[i], record, state)
+      -- A lane that starts several jobs may just have gone to a higher line.
+      outranked = partition.lines ~= lines and ready.priority(1) > priority
+      if dueAt and (state or bodySize > 0) then
+        extras[#extras + 1] = { count, state or '', bodySize > 0 and db.call('HGET', 'body', id) or '' }
       end
     end
 
     if dueAt then
-      local plain = not state and special == 0 and bodySize == 0
-      local lease = plainLease
-      if lane or not plain then
-        lease = leases.encode(fence, deadline, 0, plain, lane and lane.key or '', grant)
+      if not leaseOfKind[kind] then
+        lease.kind = kind
+        leaseOfKind[kind] = leases.encode(lease)
       end
-      db.write('HSET', 'lease', id, lease)
-      if lane then
-        lanes.start(lane, id, slotAt[i])
-      end
-      local row = count * 5
-      rows[row + 1], rows[row + 2], rows[row + 3], rows[row + 4] = id, fence, record, state or 0
-      rows[row + 5] = bodySize > 0 and db.call('HGET', 'body', id) or 0
-      count = count + 1
-      ids[count] = id
+      count, written = count + 1, written + 2
+      ids[count], claimedRecords[count] = id, record
+      leaseWrites[written - 1], leaseWrites[written] = id, leaseOfKind[kind]
       bytes, waited = bytes + #record + bodySize, waited + (dueAt < now and now - dueAt or 0)
-      partition.fence = fence
     else
       stale = stale + 1
-      if not lane and id ~= '' then
-        partition.passEntry()
-      end
     end
   end
-  partition.waited = partition.waited + waited / 1000000
+
+  if written > 0 then
+    db.writeAll('HSET', 'lease', leaseWrites)
+    partition.fence, partition.waited = lease.fence, partition.waited + waited / 1000000
+    fences[#fences + 1] = { count, lease.fence }
+  end
 end
 
 -- Returns how many jobs the queue's own limits let start now, and its rate if it has one.
@@ -149,32 +122,35 @@ local function room(max)
   if partition.number('queue_rate_count', 0) == 0 then
     return max
   end
-  local rate = policy.ofQueue()
+  local rate = require('policy').ofQueue()
   return math.min(max, rate.rateCount - require('pace').countStarts('', rate)), rate
 end
 
--- Returns the ids claimed; five values for each (id, fence, record, state,
--- large body; 0 for what is missing); and when to ask again.
+-- Returns when to ask again, and the jobs claimed: their ids; their records;
+-- { how many so far, fence } for each fence; and { index from 0, state, large body }
+-- for each job that has either.
 return function(want, period, worker)
   local max, rate = room(want)
-  local deadline, grant = now + period, leases.encodeGrant(period, worker)
+  local lease = { deadline = now + period, cancelledAt = 0, startedAt = now, period = period, worker = worker }
   while #ids < max and partition.lines ~= '' and bytes < MAX_BYTES and stale < MAX_STALE do
-    round(ready.priority(1), max, deadline, grant)
+    partition.saveLanes()
+    round(ready.priority(1), max, lease)
   end
 
   if #ids > 0 then
     partition.started = partition.started + #ids
-    leases.watch(deadline)
+    leases.watch(lease.deadline)
     if rate then
       require('pace').start('', rate, #ids)
     end
   end
+  local claimed = { ids, claimedRecords, fences, extras }
   if #ids < want then
     partition.short = true
     if #ids < max and partition.lines ~= '' then
-      return ids, rows, now
+      return now, claimed
     end
     partition.stirred = false -- all that could be claimed has been
   end
-  return ids, rows, rate and partition.lines ~= '' and require('pace').blockedUntil('', rate) or math.huge
+  return rate and partition.lines ~= '' and require('pace').blockedUntil('', rate) or math.huge, claimed
 end

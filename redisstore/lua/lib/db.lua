@@ -50,6 +50,14 @@ function db.call(command, name, ...)
   return redis.call(command, base .. name, ...)
 end
 
+-- Runs a variadic command with a list of arguments, unless that is empty.
+function db.writeAll(command, name, args)
+  if #args > 0 then
+    send(name)
+    redis.call(command, base .. name, unpack(args))
+  end
+end
+
 -- Returns the values of a list of fields; a missing one is false or nil.
 function db.fetch(name, fields)
   if #fields == 0 then

@@ -72,8 +72,7 @@ local function closeAttempt(job)
   local state, lease = job.state, job.lease
   state.status, state.attempt = states.RUNNING, state.attempt + 1
   if lease then
-    local startedAt, _, worker = leases.decodeGrant(lease.grant)
-    state.fence, state.startedAt, state.worker = lease.fence, startedAt, worker
+    state.fence, state.startedAt, state.worker = lease.fence, lease.startedAt, lease.worker
   end
   job.lease = nil
   leases.drop(job.id)
@@ -106,8 +105,8 @@ function endings.cancel(job, reason)
 end
 
 -- Ends an attempt as its worker asks, and returns the state that the job took.
-function endings.settle(job, verdict, details)
-  local state, cancelled = job.state, closeAttempt(job)
+function endings.settle(job, details)
+  local state, verdict, cancelled = job.state, details.verdict, closeAttempt(job)
   state.progress = details.progress ~= '' and details.progress or state.progress
   if verdict ~= UNHANDLED then
     state.unhandledSince = 0

@@ -4,28 +4,33 @@
 -- Those behind them form a chain from head to tail through the hash "link",
 -- in which every job but the tail has its neighbours. See internal/store for
 -- the rules on candidates and turns.
+--
+-- Most lanes are serial, unpaced and in line with no slot taken. Such a lane is
+-- marked express, and a claim leaves its record alone: its head has started if
+-- it has a lease. Reading a lane here makes that start explicit.
 local db = require('db')
 local partition = require('partition')
 local policy = require('policy')
 local ready = require('ready')
 
 local NONE = '\0\0\0\0\0\0\0\0\0\0\0\0'
-local LANE = '<dbdI4I4Hc12bc12c12c12Hc0'
+local LANE = '<dBc12I4bbdI4Hc12c12c12Hc0'
 local LINK = '<c12c12b' -- previous id, next id, the next one's priority
 local SLOT, SLOT_SIZE = '<c12Bb', 14 -- id, state, priority
 local WAITING, RUNNING = 2, 3
-local EMPTY = struct.pack(LANE, 0, 0, 0, 0, 0, 0, NONE, 0, NONE, NONE, NONE, 0, '')
+local EMPTY = struct.pack(LANE, 0, 0, NONE, 0, 0, 0, 0, 0, 0, NONE, NONE, NONE, 0, '')
 
 local lanes = { NONE = NONE, LINK = LINK, SLOT = SLOT, SLOT_SIZE = SLOT_SIZE }
 
 local byKey, changed = {}, {}
 
 local function decode(key, record)
-  local ticket, line, since, queued, scheduled, running, head, headPriority, tail, beforeTail, haltedBy, slots =
-    struct.unpack(LANE, record or EMPTY)
+  local ticket, express, head, queued, headPriority, line, since, scheduled, running, tail, beforeTail, haltedBy,
+    slots = struct.unpack(LANE, record or EMPTY)
   local lane = {
     key = key,
     ticket = ticket, -- of its place in line; 0 without one
+    express = express == 1, -- so it is not yet known whether its head has started
     line = line,
     since = since,
     queued = queued, -- jobs in the chain
@@ -38,15 +43,60 @@ local function decode(key, record)
     haltedBy = haltedBy,
     slots = slots,
     changed = false,
+    spentLink = false, -- to be removed at its first change
   }
   byKey[key] = lane
   return lane
 end
 
-function lanes.prefetch(keys)
-  if #keys == 0 then
+-- Takes the head out of the chain. The new head's link to it is never read.
+local function advance(lane)
+  if lane.head == lane.tail then
+    lane.queued, lane.head, lane.tail, lane.beforeTail = 0, NONE, NONE, NONE
     return
   end
+  local link = db.get('link', lane.head)
+  if link then
+    lane.spentLink, lane.queued = lane.head, lane.queued - 1
+    lane.head, lane.headPriority = struct.unpack('<c12b', link, 13)
+  else -- the chain is broken; a check finds the jobs that were cut off
+    lane.head, lane.queued = lane.tail, 1
+    partition.countRepair()
+  end
+end
+
+-- Notes that a lane must be written. A script that only reads never gets here.
+local function touch(lane)
+  if not lane.changed then
+    lane.changed = true
+    changed[#changed + 1] = lane
+  end
+  if lane.spentLink then
+    db.set('link', lane.spentLink, false)
+    lane.spentLink = false
+  end
+end
+
+function lanes.shift(lane)
+  touch(lane)
+  advance(lane)
+  touch(lane)
+end
+
+local function runningSlot(id)
+  return id .. '\3\0' -- which needs no priority
+end
+
+local function resolve(lane, headHasLease)
+  lane.express = false
+  if headHasLease then
+    lane.slots, lane.running, lane.ticket = runningSlot(lane.head), 1, 0
+    advance(lane)
+  end
+end
+
+-- Reads ahead lanes that will only be appended to.
+function lanes.prefetchToAppend(keys)
   local records = db.fetch('lane', keys)
   for i = 1, #keys do
     if not byKey[keys[i]] then
@@ -56,16 +106,41 @@ function lanes.prefetch(keys)
   policy.prefetch(keys)
 end
 
-function lanes.of(key)
+function lanes.prefetch(keys)
+  lanes.prefetchToAppend(keys)
+  local open, heads = {}, {}
+  for _, key in ipairs(keys) do
+    local lane = byKey[key]
+    if lane.express then
+      open[#open + 1], heads[#heads + 1] = lane, lane.head
+    end
+  end
+  local leases = db.fetch('lease', heads)
+  db.prefetch('link', heads)
+  for i, lane in ipairs(open) do
+    if lane.express then
+      resolve(lane, leases[i])
+    end
+  end
+end
+
+local function load(key)
   return byKey[key] or decode(key, db.call('HGET', 'lane', key))
+end
+
+function lanes.of(key)
+  local lane = load(key)
+  if lane.express then
+    resolve(lane, db.call('HEXISTS', 'lease', lane.head) == 1)
+  end
+  return lane
 end
 
 function lanes.unfinished(lane)
   return #lane.slots / SLOT_SIZE + lane.queued + lane.scheduled
 end
 
--- Returns the id and priority of the job that the lane would start next, and
--- where its slot is if it has one.
+-- Returns the id and priority of the job that the lane would start next.
 local function candidate(lane, rules)
   if rules.paused or lane.haltedBy ~= NONE or lane.running >= rules.concurrency then
     return nil
@@ -76,7 +151,7 @@ local function candidate(lane, rules)
     for at = 1, #slots, SLOT_SIZE do
       if string.byte(slots, at + 12) == WAITING then
         local id, _, priority = struct.unpack(SLOT, slots, at)
-        return id, priority, at
+        return id, priority
       end
     end
   end
@@ -88,10 +163,7 @@ lanes.candidate = candidate
 
 -- Follows every change to a lane: gives it a place in line, or takes that away.
 local function look(lane, front)
-  if not lane.changed then
-    lane.changed = true
-    changed[#changed + 1] = lane
-  end
+  touch(lane)
   local rules = policy.of(lane.key)
   local id, priority = candidate(lane, rules)
   local blockedUntil = id and rules.paced and require('pace').blockedUntil(lane.key, rules)
@@ -107,7 +179,8 @@ local function look(lane, front)
 end
 lanes.look = look
 
-function lanes.append(lane, id, priority)
+function lanes.append(key, id, priority)
+  local lane = load(key)
   if lane.queued > 0 then
     db.set('link', lane.tail, struct.pack(LINK, lane.beforeTail, id, priority))
   else
@@ -115,26 +188,12 @@ function lanes.append(lane, id, priority)
     lane.since = lane.slots == '' and db.now or lane.since
   end
   lane.beforeTail, lane.tail, lane.queued = lane.tail, id, lane.queued + 1
-  look(lane)
-end
-
--- Takes the head out of the chain. The new head's link to it is never read.
-local function shift(lane)
-  if lane.head == lane.tail then
-    lane.queued, lane.head, lane.tail, lane.beforeTail = 0, NONE, NONE, NONE
-    return
-  end
-  local link = db.get('link', lane.head)
-  if link then
-    db.set('link', lane.head, false)
-    lane.head, lane.headPriority = struct.unpack('<c12b', link, 13)
-    lane.queued = lane.queued - 1
-  else -- the chain is broken; a check finds the jobs that were cut off
-    lane.head, lane.queued = lane.tail, 1
-    partition.countRepair()
+  if lane.express then -- its place is the same, whether or not its head has started
+    touch(lane)
+  else
+    look(lane)
   end
 end
-lanes.shift = shift
 
 -- Returns where a job's slot is, if it has one.
 local function slotOf(lane, id)
@@ -153,12 +212,12 @@ end
 lanes.setSlot = setSlot
 
 -- Starts the lane's candidate.
-function lanes.start(lane, id, slotAt)
-  local slot = id .. '\3\0' -- running, which needs no priority
+function lanes.start(lane, id)
+  local slot, slotAt = runningSlot(id), slotOf(lane, id)
   if slotAt then
     setSlot(lane, slotAt, slot)
   else
-    shift(lane)
+    lanes.shift(lane)
     lane.slots = lane.slots == '' and slot or lane.slots .. slot
   end
   lane.running, lane.ticket = lane.running + 1, 0
@@ -187,23 +246,29 @@ function lanes.release(lane, id)
   look(lane)
 end
 
--- Writes the lanes that have changed, and then all else.
-function lanes.commit()
+local function isExpress(lane)
+  if lane.express or lane.ticket == 0 or lane.slots ~= '' then
+    return lane.express
+  end
+  local rules = policy.of(lane.key)
+  return rules.concurrency == 1 and not rules.paced
+end
+
+function partition.saveLanes()
   local empty = {}
-  for i = 1, #changed do
-    local lane = changed[i]
+  for _, lane in ipairs(changed) do
     if lane.queued == 0 and lane.slots == '' and lane.scheduled == 0 and lane.haltedBy == NONE then
       empty[#empty + 1] = lane.key
     else
-      db.write('HSET', 'lane', lane.key, struct.pack(LANE, lane.ticket, lane.line, lane.since, lane.queued,
-        lane.scheduled, lane.running, lane.head, lane.headPriority, lane.tail, lane.beforeTail, lane.haltedBy,
-        #lane.slots, lane.slots))
+      db.write('HSET', 'lane', lane.key, struct.pack(LANE, lane.ticket, isExpress(lane) and 1 or 0, lane.head,
+        lane.queued, lane.headPriority, lane.line, lane.since, lane.scheduled, lane.running, lane.tail,
+        lane.beforeTail, lane.haltedBy, #lane.slots, lane.slots))
     end
   end
-  for i = 1, #empty do
-    db.write('HDEL', 'lane', empty[i])
+  for _, key in ipairs(empty) do
+    db.write('HDEL', 'lane', key)
   end
-  partition.commit()
+  byKey, changed = {}, {}
 end
 
 return lanes

@@ -1,17 +1,20 @@
--- The hash "lease" holds a record for each running job, and for no other.
+-- The hash "lease" holds a record for each running job, and for no other. The
+-- jobs of one claim have equal records, so few are ever packed or unpacked.
 local db = require('db')
 local partition = require('partition')
 
-local leases = {}
+-- A plain job has no state, dedup id, exclusive key or large body, and if it
+-- has a key it was started from an express lane. It completes without being read.
+local leases = { NOT_PLAIN = 0, PLAIN_KEYLESS = 1, PLAIN_KEYED = 2 }
 
-local LEASE = '<dddBHc0Hc0'
-local GRANT = '<ddHc0' -- start, period, worker: alike for all the jobs of one claim
-local SMALLEST = 29 + 18
+local LEASE = '<dddBddHc0'
+-- Redis searches a hash linearly while it is small and no value is over 64 bytes.
+local PADDING = '                      '
+local SMALLEST = 43 + #PADDING
 
--- A plain job has no state, dedup id, exclusive key or large body, so it can
--- be completed from its lease alone.
-function leases.encode(fence, deadline, cancelledAt, plain, key, grant)
-  return struct.pack(LEASE, fence, deadline, cancelledAt, plain and 1 or 0, #key, key, #grant, grant)
+function leases.encode(l)
+  return struct.pack(LEASE, l.fence, l.deadline, l.cancelledAt, l.kind, l.startedAt, l.period, #l.worker, l.worker)
+    .. PADDING
 end
 
 -- Returns nil for a record that is missing or damaged.
@@ -19,26 +22,19 @@ function leases.decode(record)
   if not record or #record < SMALLEST then
     return nil
   end
-  local fence, deadline, cancelledAt, plain, key, grant = struct.unpack(LEASE, record)
-  return { fence = fence, deadline = deadline, cancelledAt = cancelledAt, plain = plain == 1, key = key, grant = grant }
+  local fence, deadline, cancelledAt, kind, startedAt, period, worker = struct.unpack(LEASE, record)
+  return {
+    fence = fence, deadline = deadline, cancelledAt = cancelledAt, kind = kind,
+    startedAt = startedAt, period = period, worker = worker,
+  }
 end
 
 function leases.save(id, lease)
-  db.write('HSET', 'lease', id,
-    leases.encode(lease.fence, lease.deadline, lease.cancelledAt, lease.plain, lease.key, lease.grant))
+  db.write('HSET', 'lease', id, leases.encode(lease))
 end
 
 function leases.isHeld(lease, fence)
   return lease and lease.fence == fence and lease.deadline > db.now
-end
-
-function leases.encodeGrant(period, worker)
-  return struct.pack(GRANT, db.now, period, #worker, worker)
-end
-
--- Returns when the attempt started, the lease's period, and the worker.
-function leases.decodeGrant(grant)
-  return struct.unpack(GRANT, grant)
 end
 
 -- Sees to it that the leases are looked through by a new deadline.
@@ -48,11 +44,18 @@ function leases.watch(deadline)
   partition.wakeAt(deadline)
 end
 
+local function noteRoom()
+  partition.stirred = partition.stirred or partition.fields.queue_concurrency ~= nil
+end
+
 function leases.drop(id)
   db.write('HDEL', 'lease', id)
-  if partition.fields.queue_concurrency then
-    partition.stirred = true
-  end
+  noteRoom()
+end
+
+function leases.dropAll(ids)
+  db.writeAll('HDEL', 'lease', ids)
+  noteRoom()
 end
 
 return leases

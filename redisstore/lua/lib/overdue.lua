@@ -2,7 +2,6 @@
 -- load this only once partition.wake has passed.
 local claims = require('claims')
 local db = require('db')
-local edits = require('lane_edits')
 local endings = require('endings')
 local jobs = require('jobs')
 local lanes = require('lanes')
@@ -57,11 +56,8 @@ local function reap()
     else
       partition.countRepair()
     end
-    if not job then
+    if not job then -- its lane, if it had one, is mended when upkeep passes
       jobs.erase(id)
-      if lease and lease.key ~= '' then
-        edits.remove(lanes.of(lease.key), id)
-      end
     end
   end
 end

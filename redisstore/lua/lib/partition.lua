@@ -75,7 +75,12 @@ function partition.passEntry()
   end
 end
 
+-- Writes the lanes that have changed, and forgets all that were read. Module
+-- lanes replaces this, so that a call that never loads it pays nothing.
+function partition.saveLanes() end
+
 function partition.commit()
+  partition.saveLanes()
   local p = partition
   -- idle says that a claim has come back short since the last hint.
   if idle == 1 and (p.sooner or p.stirred and p.lines ~= '') then

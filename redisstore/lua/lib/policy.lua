@@ -29,6 +29,9 @@ local function load()
 end
 
 function policy.prefetch(keys)
+  if #keys == 0 then
+    return
+  end
   if not default then
     load()
   end

@@ -1,7 +1,7 @@
 -- The lines that claims take from: a list "ready:PRIORITY" for each priority.
 --
 -- A line is never searched. Each entry has a ticket, and is stale unless its
--- job or lane still holds that ticket. Tickets rise from front to back: those
+-- job or lane still holds that ticket. Tickets never fall from front to back: those
 -- pushed at the front are negative.
 --
 -- An entry is a lane's mark, ticket and key; or a keyless job's id and ticket;
@@ -13,6 +13,7 @@ local ready = {}
 
 local LANE_MARK = 255 -- no id starts with it
 
+local byte, sub, unpackAt, write = string.byte, string.sub, struct.unpack, db.write
 local names = {} -- of the lines that this call knows to be in use
 
 local function open(priority)
@@ -37,7 +38,7 @@ local function close(priority)
 end
 
 local function push(priority, entry, front)
-  db.write(front and 'LPUSH' or 'RPUSH', names[priority] or open(priority), entry)
+  write(front and 'LPUSH' or 'RPUSH', names[priority] or open(priority), entry)
 end
 ready.push = push
 
@@ -48,17 +49,21 @@ function ready.offerJob(id, priority, front)
   return ticket
 end
 
+function ready.laneEntry(ticket, key)
+  return struct.pack('<Bdc0', LANE_MARK, ticket, key)
+end
+
 -- Gives a lane a place, and returns its ticket.
 function ready.offerLane(key, priority, front)
   local ticket = front and -partition.nextSequence() or partition.nextSequence()
-  push(priority, struct.pack('<Bdc0', LANE_MARK, ticket, key), front)
+  push(priority, ready.laneEntry(ticket, key), front)
   return ticket
 end
 
 -- Returns an entry's ticket, and then its key or else false and its id.
 function ready.parse(entry)
-  if string.byte(entry) == LANE_MARK then
-    return struct.unpack('<xd', entry), string.sub(entry, 10)
+  if byte(entry) == LANE_MARK then
+    return unpackAt('<xd', entry), sub(entry, 10)
   elseif #entry == 12 then
     return 0, false, entry
   end

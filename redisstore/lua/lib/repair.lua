@@ -25,7 +25,7 @@ function repair.counted()
   return true
 end
 
--- Tickets rise along a line, so one below the first has left it.
+-- Tickets never fall along a line, so one below the first has left it.
 local function isOutOfLine(priority, ticket)
   local first = db.call('LINDEX', 'ready:' .. priority, 0)
   if not first then

@@ -1,105 +1,121 @@
 -- The first half of an exchange: ending the attempts that a worker reports.
+-- Plain jobs that complete take a short way to what endings.settle would do.
 local db = require('db')
-local lanes = require('lanes')
 local leases = require('leases')
 local partition = require('partition')
 local retention = require('retention')
 
-local OUTCOME = '<dBB' -- fence, verdict, whether details follow
+local OUTCOME = '<dHc0B' -- fence, the job's key if the worker gave it, and a verdict or else 0 for a bare completion
 local DETAILS = '<dI4c0I4c0Hc0I4c0'
-local NO_DETAILS = { delay = 0, result = '', progress = '', code = '', message = '' }
 local COMPLETE, DONE = 1, 5
+local NOT_PLAIN, PLAIN_KEYLESS, PLAIN_KEYED = leases.NOT_PLAIN, leases.PLAIN_KEYLESS, leases.PLAIN_KEYED
+local BARE = { verdict = COMPLETE, delay = 0, result = '', progress = '', code = '', message = '' }
 
-local keepsDone = retention.keeps(DONE)
-local doneAt, doneStates = string.format('%d', db.now), {}
-
--- Plain jobs claimed and completed together share one state record.
-local function doneState(lease)
-  local record = doneStates[lease.fence]
-  if not record then
-    local states = require('states')
-    local state = states.new()
-    local startedAt, _, worker = leases.decodeGrant(lease.grant)
-    state.status, state.attempt, state.finishedAt = DONE, 1, db.now
-    state.fence, state.startedAt, state.worker = lease.fence, startedAt, worker
-    record = states.encode(state)
-    doneStates[lease.fence] = record
-  end
-  return record
-end
-
--- Does what endings.settle would, for the common case, without reading the job.
-local function completePlain(id, lease)
-  local key = lease.key
-  leases.drop(id)
-  if key ~= '' then
-    local lane = lanes.of(key)
-    lanes.rest(lane)
-    lanes.release(lane, id)
-  end
-  partition.done, partition.finished = partition.done + 1, true
-  if not keepsDone then
-    return db.write('HDEL', 'job', id)
-  end
-  db.write('HSET', 'state', id, doneState(lease))
-  db.write('ZADD', 'done', doneAt, id)
-  if key ~= '' then
-    retention.index(key, id, false)
-  end
-end
-
-local function readDetails(outcomes, at)
-  local details = {}
+local function readDetails(verdict, outcomes, at)
+  local details = { verdict = verdict }
   details.delay, details.result, details.progress, details.code, details.message, at =
     struct.unpack(DETAILS, outcomes, at)
   return details, at
 end
 
--- Sorts the outcomes whose leases hold into plain completions and the rest, each by position.
+-- Returns, by position, the lease of each plain completion, each job's key, and
+-- the details of the other outcomes whose leases hold; then the ids of those others.
 local function sort(ids, outcomes)
-  local records = db.fetch('lease', ids)
-  local plain, others, otherIds, keys = {}, {}, {}, {}
-  local at, lease = 1, nil
+  local records, unpackAt, now = db.fetch('lease', ids), struct.unpack, db.now
+  local plain, keys, detailsAt, otherIds = {}, {}, {}, {}
+  local at, record, lease, heldFence = 1, nil, nil, nil
   for i = 1, #ids do
-    local fence, verdict, detailed, details
-    fence, verdict, detailed, at = struct.unpack(OUTCOME, outcomes, at)
-    if detailed == 1 then
-      details, at = readDetails(outcomes, at)
+    local fence, verdict, details
+    fence, keys[i], verdict, at = unpackAt(OUTCOME, outcomes, at)
+    if verdict ~= 0 then
+      details, at = readDetails(verdict, outcomes, at)
     end
-    if records[i] ~= records[i - 1] then
-      lease = leases.decode(records[i])
+    if records[i] ~= record then
+      record, lease = records[i], leases.decode(records[i])
+      heldFence = lease and lease.deadline > now and lease.fence
     end
-    plain[i] = false
-    if leases.isHeld(lease, fence) then
-      if lease.plain and verdict == COMPLETE and not details then
-        plain[i] = lease
-        keys[#keys + 1] = lease.key ~= '' and lease.key or nil
-      else
-        others[i], otherIds[#otherIds + 1] = { verdict = verdict, details = details or NO_DETAILS }, ids[i]
-      end
+    if fence ~= heldFence then
+      plain[i] = false
+    elseif lease.kind ~= NOT_PLAIN and (not details or verdict == COMPLETE and details.progress == '') then
+      plain[i], detailsAt[i] = lease, details
+    else
+      plain[i], detailsAt[i], otherIds[#otherIds + 1] = false, details or BARE, ids[i]
     end
   end
-  lanes.prefetch(keys)
-  return plain, others, otherIds
+  return plain, keys, detailsAt, otherIds
+end
+
+local function doneState(lease)
+  local states = require('states')
+  local state = states.new()
+  state.status, state.attempt, state.finishedAt = DONE, 1, db.now
+  state.fence, state.startedAt, state.worker = lease.fence, lease.startedAt, lease.worker
+  return states.encode(state)
+end
+
+-- Keeps the plain jobs that have completed, which are at the given positions.
+local function retain(positions, ids, plain, keys, detailsAt)
+  local doneAt, stateWrites, doneWrites = string.format('%d', db.now), {}, {}
+  local indexesAll, lease, state, noted = partition.fields.key_history == '1', nil, nil, false
+  for n, i in ipairs(positions) do
+    local id = ids[i]
+    if plain[i] ~= lease then
+      lease, state = plain[i], doneState(plain[i])
+    end
+    stateWrites[2 * n - 1], stateWrites[2 * n] = id, state
+    doneWrites[2 * n - 1], doneWrites[2 * n] = doneAt, id
+    if detailsAt[i] then
+      db.write('HSET', 'result', id, detailsAt[i].result)
+    end
+    -- Without the index, one call notes for them all that it is not whole.
+    if lease.kind == PLAIN_KEYED and (indexesAll or not noted) then
+      noted = true
+      retention.index(keys[i], id, false)
+    end
+  end
+  db.writeAll('HSET', 'state', stateWrites)
+  db.writeAll('ZADD', 'done', doneWrites)
 end
 
 -- Returns a byte for each outcome: the state that its job took, or 0 if the lease was lost.
 return function(ids, outcomes)
-  local plain, others, otherIds = sort(ids, outcomes)
-  local byId
+  local plain, keys, detailsAt, otherIds = sort(ids, outcomes)
+  local byId = {}
   if #otherIds > 0 then
     byId = require('jobs').load(otherIds)
     require('claims').prefetch(byId)
   end
-  local settled = {}
+
+  local settled, doneIds, positions, done = {}, {}, {}, 0
+  local express, laneRecords, links
   for i = 1, #ids do
-    local job = others[i] and byId[ids[i]]
-    if plain[i] then
-      completePlain(ids[i], plain[i])
-      settled[i] = DONE
-    else
-      settled[i] = job and require('endings').settle(job, others[i].verdict, others[i].details) or 0
+    local id, lease = ids[i], plain[i]
+    if lease and lease.kind == PLAIN_KEYED and not express then
+      -- Until a change to the queue's fields has reached every lane, none counts as express.
+      express, links = require('express'), db.fetch('link', ids)
+      laneRecords = partition.laneCursor < 0 and db.fetch('lane', keys) or {}
     end
+    if lease and (lease.kind == PLAIN_KEYLESS or express.advance(keys[i], id, laneRecords[i], links[i])) then
+      done = done + 1
+      settled[i], doneIds[done], positions[done] = DONE, id, i
+    else
+      local job = lease and require('jobs').get(id) or detailsAt[i] and byId[id]
+      settled[i] = job and require('endings').settle(job, detailsAt[i] or BARE) or 0
+      if express then
+        express.endRun()
+      end
+    end
+  end
+
+  if express then
+    express.save()
+  end
+  leases.dropAll(doneIds)
+  partition.done, partition.finished = partition.done + done, partition.finished or done > 0
+  if retention.keeps(DONE) then
+    retain(positions, ids, plain, keys, detailsAt)
+  else
+    db.writeAll('HDEL', 'job', doneIds)
   end
   return string.char(unpack(settled))
 end

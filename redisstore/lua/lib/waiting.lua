@@ -70,7 +70,7 @@ function waiting.append(job)
   if job.key == '' then
     job.state.ticket = ready.offerJob(job.id, job.priority)
   else
-    lanes.append(lanes.of(job.key), job.id, job.priority)
+    lanes.append(job.key, job.id, job.priority)
   end
 end
 
