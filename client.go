@@ -37,6 +37,9 @@ type Config struct {
 	// SlowAfter is how long a job or lock may be held before it is logged and
 	// reported as slow: 15 seconds if zero.
 	SlowAfter time.Duration
+	// SummaryEvery, if set, logs a line of counts for each such period in which
+	// something happened, for programs without metrics: 1 second at least.
+	SummaryEvery time.Duration
 }
 
 // Client enqueues, runs and inspects jobs. It is safe for concurrent use, and
@@ -69,6 +72,7 @@ func New(store *Store, config Config) (*Client, error) {
 		OutageWindow:  cmp.Or(config.OutageWindow, 15*time.Second),
 		SlowAfter:     cmp.Or(config.SlowAfter, 15*time.Second),
 	})
+	c.engine.LogSummaries(config.SummaryEvery)
 	if len(config.EnqueueMiddleware) > 0 {
 		c.enqueueMiddleware = wrap(c.admit, config.EnqueueMiddleware)
 	}
@@ -81,6 +85,7 @@ func (c Config) validate() error {
 		limits.Duration("RequestIDWindow", c.RequestIDWindow),
 		limits.DurationBetween("OutageWindow", c.OutageWindow, 0, engine.MaxOutageWindow),
 		limits.Duration("SlowAfter", c.SlowAfter),
+		limits.DurationBetween("SummaryEvery", cmp.Or(c.SummaryEvery, time.Second), time.Second, limits.MaxDuration),
 	)
 }
 

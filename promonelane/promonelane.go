@@ -97,7 +97,7 @@ func (m *Metrics) startAtZero() {
 	m.queues.label(ofLocks)
 	m.lockWait.WithLabelValues()
 	zero(m.renewals, nil, "ok", "refused", "error")
-	zero(m.effects, nil, "applied", "duplicate")
+	zero(m.effects, nil, "applied", "duplicate", "stale_fence", "id_reused", "error")
 }
 
 // ofLocks is the queue in a lock's events.

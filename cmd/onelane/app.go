@@ -20,6 +20,7 @@ type app struct {
 	log    *slog.Logger
 	// config is the client's. A command may adjust it before it calls open.
 	config onelane.Config
+	onOpen func(*onelane.Client) // may be nil
 
 	storeFlag string
 	storeName string // once open; it holds no password
@@ -49,6 +50,8 @@ func (a *app) open(ctx context.Context) (*onelane.Client, error) {
 	a.storeName = store.String()
 	if a.client, err = onelane.New(store, a.config); err != nil {
 		store.Close()
+	} else if a.onOpen != nil {
+		a.onOpen(a.client)
 	}
 	return a.client, err
 }
