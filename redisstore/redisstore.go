@@ -24,15 +24,20 @@ const openTimeout = 10 * time.Second
 //	redis://[user:password@]host[:port][/db]
 //	redis+sentinel://[user:password@]host:port,host:port/MASTER[/db]
 //	redis+cluster://[user:password@]host:port,host:port
+//	redis+quorum://[user:password@]host:port,host:port,host:port[/db]
 //
 // With rediss in place of redis, each uses TLS. The query takes prefix,
 // replicas, partitions and allow_eviction, which mean what the options of those
 // names do; tls_ca, tls_cert and tls_key, which are paths of PEM files; and the
-// options of go-redis's own URLs, such as pool_size.
+// options of go-redis's own URLs, such as pool_size. A quorum keeps only locks,
+// and also takes retry_count, retry_delay, retry_jitter and max_lease.
 func Open(ctx context.Context, url string, options ...Option) (*onelane.Store, error) {
 	target, err := parseURL(url)
 	if err != nil {
 		return nil, err
+	}
+	if target.topology == "quorum" {
+		return target.openQuorum(ctx, options)
 	}
 	rdb, err := target.connect()
 	if err != nil {
@@ -90,6 +95,9 @@ func newBackend(ctx context.Context, rdb redis.UniversalClient, name string, opt
 	config, err := newSettings(options)
 	if err != nil {
 		return nil, err
+	}
+	if len(config.quorumOptions) > 0 {
+		return nil, invalid("retries and max_lease can be set only for a quorum")
 	}
 	b := &backend{settings: config, rdb: rdb, name: name, hints: newNotifier(rdb)}
 	ctx, cancel := context.WithTimeout(ctx, openTimeout)
