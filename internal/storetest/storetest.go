@@ -68,6 +68,10 @@ var groups = []group{
 	{"waking", wakeRules, disturbedInFull | onModel},
 	{"edges", edgeRules, onModel},
 	{"repair", repairRules, disturbedInFull},
+	{"lines", lineRules, disturbedInFull},
+	{"lines at scale", lineScaleRules, nowhereElse},
+	{"locks", lockRules, nowhereElse},
+	{"gates", gateRules, disturbedInFull},
 	{"concurrency", concurrentRules, onModel},
 }
 
