@@ -9,15 +9,20 @@ import (
 )
 
 // group is a child's process group.
-type group struct{ id int }
+type group struct {
+	id      int
+	release func()
+}
 
 func startGroup(cmd *exec.Cmd) (*group, error) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	dieWithParent(cmd.SysProcAttr)
+	takeBack := lendTerminal(cmd)
 	if err := cmd.Start(); err != nil {
+		takeBack()
 		return nil, err
 	}
-	return &group{id: cmd.Process.Pid}, nil
+	return &group{id: cmd.Process.Pid, release: takeBack}, nil
 }
 
 func (g *group) terminate() {
@@ -26,8 +31,6 @@ func (g *group) terminate() {
 }
 
 func (g *group) kill() { g.signal(syscall.SIGKILL) }
-
-func (g *group) release() {}
 
 func (g *group) signal(signal syscall.Signal) {
 	_ = syscall.Kill(-g.id, signal) // fails if the group is empty already
