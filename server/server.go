@@ -90,9 +90,9 @@ func New(client *onelane.Client, config Config) (*Server, error) {
 }
 
 // Run does the store's upkeep and fires its schedules until ctx ends. Then it
-// answers the requests that are waiting and ends the event streams, so that
-// [http.Server.Shutdown] has only short requests to wait for. It rides out
-// outages, and returns nil unless the store can never be used.
+// answers the requests that are waiting, ends the event streams, and grants no
+// more jobs or locks, so that [http.Server.Shutdown] has only short requests to
+// wait for. It rides out outages, and returns nil unless the store can never be used.
 func (s *Server) Run(ctx context.Context) error {
 	defer s.endWaits()
 	if _, err := s.engine.Store(); errors.Is(err, errors.ErrUnsupported) {

@@ -60,6 +60,7 @@ func (a *app) serve(ctx context.Context, options serveOptions) error {
 		return err
 	}
 	defer listener.Close()
+	options.config.Metrics = a.metrics().Handler()
 	client, err := a.open(ctx)
 	if err != nil {
 		return err

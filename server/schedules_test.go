@@ -1,0 +1,62 @@
+package server_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/onelane-go/onelane"
+	"github.com/onelane-go/onelane/internal/testenv"
+	"github.com/onelane-go/onelane/internal/wire"
+	"github.com/onelane-go/onelane/server"
+)
+
+func (s *site) schedule() wire.Schedule { return read[wire.Schedule](s.get("/v1/schedules/s").is(200)) }
+
+func (s *site) awaitTicks(ticks int64) {
+	s.t.Helper()
+	testenv.Eventually(s.t, "a tick", func() bool { return s.schedule().Ticks >= ticks })
+}
+
+func TestTicksThatMeetADedupIDAreSkippedVisiblyAndLaterOnesFire(t *testing.T) {
+	onEachStore(t, func(t *testing.T, s *site) {
+		s.call("PUT /v1/schedules/s", `{"every": "200ms", "queue": "q", "job": {"kind": "A", "payload": ["<&>", 1e400], "dedup": {"id": "K"}}}`).is(200)
+		job := s.next("A")
+		equal(t, "payload", string(job.Payload), `["<&>",1e400]`)
+		s.awaitTicks(4)
+		seen := s.schedule()
+		equal(t, "the skipped ticks", []any{seen.Skipped, seen.Last.Outcome, seen.Last.JobID}, []any{seen.Ticks - 1, "duplicate", job.ID})
+		s.held(job, "complete").is(200)
+		s.next("A")
+
+		s.get("/v1/schedules").has(`{"schedules":[{"name":"s","every":"200ms"`)
+		s.call("DELETE /v1/schedules/s", "").is(200)
+		s.call("DELETE /v1/schedules/s", "").refused(404, "not_found")
+	})
+}
+
+func TestThreeServersMakeOneJobATickAcrossAChangeOfTheClocks(t *testing.T) {
+	for _, c := range []struct{ name, cron, tick, next string }{
+		{"01:30 twice", "30 1 * * *", "2090-11-05T05:30:00Z", "2090-11-06T06:30:00Z"},
+		{"no 02:30", "30 2 * * *", "2090-03-12T07:00:00Z", "2090-03-13T06:30:00Z"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			onEachStore(t, func(t *testing.T, s *site) {
+				servers := []*site{s, newSite(t, s.store, onelane.Config{}, server.Config{}), newSite(t, s.store, onelane.Config{}, server.Config{})}
+				tick, _ := time.Parse(time.RFC3339, c.tick)
+				setClocks := func(to time.Time) {
+					for _, each := range servers {
+						each.ahead.Store(int64(time.Until(to)))
+					}
+				}
+				setClocks(tick.Add(-time.Hour))
+				s.call("PUT /v1/schedules/s", `{"cron": "`+c.cron+`", "time_zone": "America/New_York", "queue": "q", "job": {"kind": "A"}}`).
+					is(200).has(`"next_at":"` + c.tick)
+				setClocks(tick)
+				s.ok(servers[1].stop())
+				s.awaitTicks(1)
+				s.get("/v1/schedules/s").has(`"next_at":"`+c.next, `"ticks":1,`)
+				equal(t, "jobs", s.queue().Counts[onelane.StateWaiting], 1)
+			})
+		})
+	}
+}
