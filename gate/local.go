@@ -141,12 +141,12 @@ func (p *localPacer) learn(page store.GatePage, asked time.Time) {
 	}
 }
 
-func (p *localPacer) hold(key string, d time.Duration) {
+func (p *localPacer) hold(key string, until time.Time) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := time.Now()
 	line := p.line(key, now)
-	line.heldUntil, line.heldAt = latest(line.heldUntil, now.Add(d)), now
+	line.heldUntil, line.heldAt = latest(line.heldUntil, until), now
 }
 
 func (p *localPacer) release(line *localLine, isLocal bool) {

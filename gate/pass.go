@@ -34,8 +34,9 @@ func (p *Pass) Hold(d time.Duration) error {
 	if d <= 0 {
 		return nil
 	}
-	g := p.gate
-	g.local.hold(p.Key, min(d, MaxHold))
+	g, until := p.gate, time.Now().Add(min(d, MaxHold))
+	g.local.hold(p.Key, until)
+	defer g.local.hold(p.Key, until) // again, since a look-up may overtake the store's write
 	if g.local.isActive() {
 		return nil
 	}

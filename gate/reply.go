@@ -151,11 +151,16 @@ func (r *reply) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 // Unwrap serves http.ResponseController.
 func (r *reply) Unwrap() http.ResponseWriter { return r.out }
 
-// end sends the error event, if one is due.
+// end must be deferred. It sends the error event, if one is due, and then the
+// stream ends cleanly even if the answer that it stands for was aborted.
 func (r *reply) end() {
 	r.stopKeepAlives()
-	if r.diverted {
-		lateProblem(r.status, r.lateBody).writeEvent(r.out)
+	if !r.diverted {
+		return
+	}
+	lateProblem(r.status, r.lateBody).writeEvent(r.out)
+	if cause := recover(); cause != nil && cause != any(http.ErrAbortHandler) {
+		panic(cause)
 	}
 }
 

@@ -1,0 +1,245 @@
+package gate_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/onelane-go/onelane"
+	"github.com/onelane-go/onelane/gate"
+	"github.com/onelane-go/onelane/internal/bridge"
+	"github.com/onelane-go/onelane/internal/testenv"
+)
+
+func expectBusy(t *testing.T, n *node, key string, options ...gate.Option) *gate.BusyError {
+	t.Helper()
+	_, err := n.TryAcquire(t.Context(), key, options...)
+	busy, ok := errors.AsType[*gate.BusyError](err)
+	if !ok || !errors.Is(err, onelane.ErrKeyBusy) {
+		t.Fatalf("TryAcquire = %v, want a BusyError", err)
+	}
+	return busy
+}
+
+func TestSerializedCallsKeepOrderAndTheirGap(t *testing.T) {
+	onEachStore(t, func(t *testing.T, url string) {
+		const gap = 40 * time.Millisecond
+		config := paced(gate.ModeSerialize, onelane.Rate{}, gap)
+		nodes := []*node{open(t, url, config), open(t, url, config)}
+		first := nodes[0].take("k")
+		expectBusy(t, nodes[1], "k")
+		check(t, nodes[1].take("other").Release())
+
+		var order []int
+		var ended atomic.Pointer[time.Time] // nil while a call runs
+		var calls errgroup.Group
+		for i := range 8 {
+			calls.Go(func() error {
+				pass, err := nodes[i%2].Acquire(t.Context(), "k")
+				if err != nil {
+					return err
+				}
+				if last := ended.Swap(nil); last == nil || time.Since(*last) < gap*85/100 {
+					t.Errorf("call %d overlapped the last, or came too soon after its end at %v", i, last)
+				}
+				order = append(order, i)
+				ended.Store(new(time.Now()))
+				return pass.Release()
+			})
+			nodes[0].awaitWaiting("k", i+1)
+		}
+		ended.Store(new(time.Now()))
+		check(t, errors.Join(first.Release(), first.Release(), calls.Wait()))
+		if !slices.IsSorted(order) {
+			t.Errorf("the calls ran in the order %v", order)
+		}
+	})
+}
+
+// A start lies between the call of TryAcquire and its return, so no delay can fake a breach.
+func TestNoWindowHoldsMoreThanTheRate(t *testing.T) {
+	onEachStore(t, func(t *testing.T, url string) {
+		rate := onelane.Rate{Count: 5, Window: 400 * time.Millisecond}
+		type span struct{ from, to time.Time }
+		var mu sync.Mutex
+		var starts []span
+		var callers sync.WaitGroup
+		for _, options := range [][]gate.Option{nil, nil, {gate.SkipLine()}} {
+			n := open(t, url, paced(gate.ModeThrottle, rate, 0))
+			callers.Go(func() {
+				for enough := false; !enough; time.Sleep(5 * time.Millisecond) {
+					from := time.Now()
+					_, err := n.TryAcquire(t.Context(), "k", options...)
+					mu.Lock()
+					if err == nil {
+						starts = append(starts, span{from, time.Now()})
+					}
+					enough = len(starts) >= 5*rate.Count || err != nil && !errors.Is(err, onelane.ErrKeyBusy)
+					mu.Unlock()
+				}
+			})
+		}
+		callers.Wait()
+		if len(starts) < 5*rate.Count {
+			t.Fatalf("only %d starts", len(starts))
+		}
+		for _, first := range starts {
+			inWindow := 0
+			for _, other := range starts {
+				if !other.from.Before(first.from) && other.to.Sub(first.from) < rate.Window {
+					inWindow++
+				}
+			}
+			if inWindow > rate.Count {
+				t.Fatalf("%d starts in one window of %v", inWindow, rate)
+			}
+		}
+	})
+}
+
+func TestGapFollowsTheLoadWithinItsJitter(t *testing.T) {
+	onEachStore(t, func(t *testing.T, url string) {
+		// The clock stands still, and the gap outlasts the window, so Until shows the gap alone.
+		rate := onelane.Rate{Count: 20, Window: time.Second}
+		config := paced(gate.ModeThrottle, rate, 10*time.Second)
+		config.Policy.MaxDelay = onelane.Set(100 * time.Second)
+		n, now := open(t, url, config), time.Now().Truncate(time.Second)
+		bridge.UnwrapStore(n.store).SetClock(func() time.Time { return now })
+		for load, seconds := range map[float64]float64{0: 10, 0.5: 10, 0.65: 55, 0.8: 100, 1: 100} {
+			keys := make([]string, 30)
+			var calls errgroup.Group
+			for i := range keys {
+				keys[i] = fmt.Sprint(load, "/", i)
+				for range int(load*20+0.5) - 1 {
+					calls.Go(func() error { _, err := n.TryAcquire(t.Context(), keys[i], gate.SkipLine()); return err })
+				}
+			}
+			check(t, calls.Wait())
+			var factors []float64
+			for _, key := range keys {
+				n.take(key)
+				info := n.status(key)
+				if factors = append(factors, info.Until.Sub(now).Seconds()/seconds); info.Load != max(load, 0.05) || info.Status != gate.KeyPaced {
+					t.Fatalf("load %v reads back as %+v", load, info)
+				}
+			}
+			if low, high := slices.Min(factors), slices.Max(factors); low < 0.85 || low > 1 || high < 1 || high > 1.15 || high-low < 0.1 {
+				t.Errorf("at load %v the gap is %.3f to %.3f times %vs, want it spread over 0.85 to 1.15", load, low, high, seconds)
+			}
+		}
+	})
+}
+
+func TestCallersWhoLeaveCostTheKeyNothing(t *testing.T) {
+	onEachStore(t, func(t *testing.T, url string) {
+		// Calls arrive at twice the rate, so the line soon outgrows its callers' patience.
+		const every, patience, run = 500 * time.Millisecond, 1500 * time.Millisecond, 6 * time.Second
+		n := open(t, url, paced(gate.ModeThrottle, onelane.Rate{Count: 1, Window: every}, 0))
+		var served, left atomic.Int64
+		var callers sync.WaitGroup
+		for end, ticks := time.Now().Add(run), time.Tick(every/2); time.Now().Before(end); <-ticks {
+			callers.Go(func() {
+				ctx, cancel := context.WithTimeout(t.Context(), patience)
+				defer cancel()
+				if _, err := n.Acquire(ctx, "k"); err == nil {
+					served.Add(1)
+				} else if errors.Is(err, context.DeadlineExceeded) {
+					left.Add(1)
+				}
+			})
+		}
+		callers.Wait()
+		if served.Load() < int64(run/every) || left.Load() == 0 {
+			t.Errorf("%d calls were served and %d left; the rate allows %d", served.Load(), left.Load(), run/every)
+		}
+		n.awaitWaiting("k", 0)
+	})
+}
+
+func TestHoldShutsTheKeyEverywhereUntilItIsCleared(t *testing.T) {
+	onEachStore(t, func(t *testing.T, url string) {
+		a, b := open(t, url, serial()), open(t, url, serial())
+		pass := a.take("k")
+		check(t, errors.Join(pass.Hold(24*time.Hour), pass.Release()))
+		if busy := expectBusy(t, b, "k", gate.SkipLine()); busy.RetryAfter > gate.MaxHold || busy.RetryAfter < gate.MaxHold-testenv.Patience {
+			t.Errorf("RetryAfter = %v, want about %v", busy.RetryAfter, gate.MaxHold)
+		}
+		waited := make(chan error)
+		go func() { _, err := b.Acquire(t.Context(), "k"); waited <- err }()
+		a.awaitWaiting("k", 1)
+		if status := a.status("k").Status; status != gate.KeyHeld {
+			t.Errorf("status %s, want held", status)
+		}
+		check(t, a.ClearHold(t.Context(), "k"))
+		check(t, testenv.Receive(t, "the waiter's turn", waited))
+	})
+}
+
+func TestWaiterHearsOfItsProgressAndMayGiveUp(t *testing.T) {
+	t.Parallel()
+	n := open(t, sqliteURL(t), serial())
+	pass := n.take("k")
+	ctx, leave := context.WithCancel(t.Context())
+	go func() { _, _ = n.Acquire(ctx, "k") }()
+	n.awaitWaiting("k", 1)
+	enough := errors.New("enough")
+	_, err := n.Acquire(t.Context(), "k", gate.WhileWaiting(5*time.Millisecond, func(p gate.Progress) error {
+		if p.Ahead == 1 && p.Waited >= 20*time.Millisecond {
+			return enough
+		}
+		return nil
+	}))
+	if !errors.Is(err, enough) {
+		t.Errorf("Acquire = %v, want the callback's error", err)
+	}
+	leave()
+	n.awaitWaiting("k", 0)
+	check(t, pass.Release())
+	n.expectOutcomes("left", "left", "passed")
+}
+
+func TestBadInputIsRefusedByName(t *testing.T) {
+	t.Parallel()
+	n := open(t, sqliteURL(t), serial())
+	opened := func(config gate.Config) error { _, err := gate.Open(t.Context(), n.client, config); return err }
+	acquired := func(key string, options ...gate.Option) error {
+		_, err := n.Acquire(t.Context(), key, options...)
+		return err
+	}
+	proxied := func(upstream string, config gate.HTTPConfig) error {
+		_, err := n.Proxy(gate.ProxyConfig{Upstream: upstream, HTTPConfig: config})
+		return err
+	}
+	keyed := gate.HTTPConfig{Key: gate.Fixed("k")}
+	for _, c := range []struct {
+		field string
+		err   error
+	}{
+		{"name", opened(gate.Config{Name: "a b"})},
+		{"mode", opened(paced("fast", onelane.Rate{}, 0))},
+		{"rate", opened(paced(gate.ModeOff, onelane.Rate{Count: 1}, 0))},
+		{"rate", opened(paced(gate.ModeOff, onelane.Rate{Window: time.Second}, 0))},
+		{"min_delay", opened(paced(gate.ModeOff, onelane.Rate{}, -1))},
+		{"max_waiting", opened(gate.Config{MaxWaiting: -1})},
+		{"key", acquired("")},
+		{"key", acquired("a\nb")},
+		{"every", acquired("k", gate.WhileWaiting(0, func(gate.Progress) error { return nil }))},
+		{"keys", n.UpdateKeys(t.Context(), nil, serial().Policy)},
+		{"key_policy.mode", n.Update(t.Context(), gate.PolicyPatch{Mode: onelane.Set(gate.Mode(""))})},
+		{"upstream", proxied("localhost:80", keyed)},
+		{"upstream", proxied("http://user:secret@localhost", keyed)},
+		{"key", proxied("http://localhost", gate.HTTPConfig{})},
+		{"max_body", proxied("http://localhost", gate.HTTPConfig{Key: keyed.Key, MaxBodyBytes: 2, BudgetBytes: 1})},
+	} {
+		if refused, ok := errors.AsType[*onelane.FieldError](c.err); !ok || refused.Field != c.field {
+			t.Errorf("got %v, want a refusal of %s", c.err, c.field)
+		}
+	}
+}
