@@ -13,6 +13,7 @@ import (
 
 func demoCommand(a *app) *cobra.Command {
 	config := demo.Config{Scans: demo.DefaultScans}
+	serve, listen := false, defaultListen
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Run scans through three workers, kill one, freeze one, and check the totals",
@@ -20,11 +21,25 @@ func demoCommand(a *app) *cobra.Command {
 Kill one worker, freeze another past its lease, and check that every scan was
 counted once and in order. Exits 1 if not.
 
-It works in a temporary SQLite file, or in a queue of its own in a given store.`,
+It works in a temporary SQLite file, or in a queue of its own in a given store.
+
+With --serve it serves the dashboard instead, over made-up traffic in a
+temporary file, until it is stopped.`,
 		Args: noArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return a.demo(cmd.Context(), config) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if serve {
+				return a.serveDemo(cmd.Context(), listen)
+			}
+			if cmd.Flags().Changed("listen") {
+				return usagef("--listen goes only with --serve")
+			}
+			return a.demo(cmd.Context(), config)
+		},
 	}
 	cmd.Flags().IntVar(&config.Scans, "scans", config.Scans, "the `number` of scans")
+	cmd.Flags().BoolVar(&serve, "serve", false, "serve the dashboard, over made-up traffic")
+	cmd.Flags().StringVar(&listen, "listen", listen, "with --serve, the `address` to listen on")
+	cmd.MarkFlagsMutuallyExclusive("serve", "scans")
 	cmd.AddCommand(&cobra.Command{
 		Use:    "worker",
 		Hidden: true,

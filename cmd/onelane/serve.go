@@ -41,7 +41,7 @@ Without a token the server listens on loopback only.`,
 		Args: noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			a.config.OutageWindow = cmp.Or(outageWindow, time.Microsecond) // to the library zero means the default
-			options.config.Token = cmp.Or(options.config.Token, strings.TrimSpace(os.Getenv("ONELANE_TOKEN")))
+			options.config.Token = cmp.Or(options.config.Token, envToken())
 			return a.serve(cmd.Context(), options)
 		},
 	}
@@ -53,6 +53,8 @@ Without a token the server listens on loopback only.`,
 	durationFlag(cmd, &options.grace, "grace", "on SIGTERM or Ctrl-C, let requests in progress go on for this `duration`")
 	return cmd
 }
+
+func envToken() string { return strings.TrimSpace(os.Getenv("ONELANE_TOKEN")) }
 
 func (a *app) serve(ctx context.Context, options serveOptions) error {
 	listener, err := options.open()

@@ -1,0 +1,104 @@
+// Reads the page that the address names, draws it, and keeps it fresh.
+
+import { gatesPage } from "./pages/gates.js";
+import { jobPage } from "./pages/job.js";
+import { jobsPage } from "./pages/jobs.js";
+import { keysPage } from "./pages/keys.js";
+import { locksPage } from "./pages/locks.js";
+import { queuePage } from "./pages/queue.js";
+import { queuesPage } from "./pages/queues.js";
+import { schedulesPage } from "./pages/schedules.js";
+import { searchPage } from "./pages/search.js";
+import { problemNotice } from "./parts/feedback.js";
+import { sidebar, toolbar } from "./parts/shell.js";
+import { empty } from "./parts/widgets.js";
+import { byId, h, render } from "./public/dom.js";
+import { t } from "./public/i18n.js";
+import { currentVisit } from "./router.js";
+import { meetServer } from "./server.js";
+
+/** @import { Child } from "./public/dom.js" */
+/** @import { Page } from "./router.js" */
+
+const refreshEvery = 2000;
+
+/** @type {Map<string, Page>} */
+const pages = new Map(Object.entries({
+  queues: queuesPage, queue: queuePage, jobs: jobsPage, job: jobPage, keys: keysPage,
+  locks: locksPage, gates: gatesPage, schedules: schedulesPage, search: searchPage,
+}));
+
+/** @type {Page} */
+const unknownPage = async () => () => empty(t("There is no such page."));
+
+const main = byId("page");
+let visit = currentVisit();
+/** The visit that main shows, which lags behind while the next one is read. */
+let shown = visit;
+/** @type {() => Child} */
+let view = () => h("p", { class: "loading muted" }, t("Loading…"));
+/** @type {unknown} */
+let trouble = null;
+let live = true;
+let reads = 0;
+let timer = 0;
+
+function draw() {
+  render(byId("sidebar"), sidebar(visit.name));
+  render(byId("toolbar"), toolbar(live, toggleLive));
+  render(byId("trouble"), trouble ? problemNotice(trouble) : null);
+  render(main, view());
+  main.setAttribute("aria-busy", String(shown !== visit));
+  document.title = [main.querySelector("h1")?.textContent, "Onelane"].filter(Boolean).join(" · ");
+}
+
+async function read() {
+  const turn = ++reads, began = performance.now();
+  clearTimeout(timer);
+  let next = shown === visit && reads > 1 ? view : () => null, error = null; // a failed refresh keeps what is there
+  try {
+    await meetServer();
+    next = await (pages.get(visit.name) ?? unknownPage)(visit);
+  } catch (thrown) {
+    error = thrown;
+  }
+  if (turn !== reads) return;
+  // A slow server is asked less often.
+  timer = window.setTimeout(tick, Math.max(refreshEvery, 2 * (performance.now() - began)));
+  const left = shown;
+  [view, trouble, shown] = [next, error, visit];
+  if (left.name !== visit.name) main.replaceChildren();
+  draw();
+  if (left === visit) return;
+  for (const form of main.querySelectorAll("form")) form.reset(); // to what the address says
+  if (left.name !== visit.name) main.focus({ preventScroll: true });
+  scrollTo(0, 0);
+}
+
+function tick() {
+  // A row must not move from under the pointer that is about to press its button.
+  const aiming = matchMedia("(hover: hover)").matches && main.querySelector("tbody :is(.actions, .segments):hover");
+  if (live && !document.hidden && !aiming) read();
+  else timer = window.setTimeout(tick, refreshEvery / 4);
+}
+
+function toggleLive() {
+  live = !live;
+  draw();
+}
+
+addEventListener("hashchange", () => {
+  visit = currentVisit();
+  draw();
+  read();
+});
+addEventListener("onelane:refresh", read);
+addEventListener("onelane:redraw", draw);
+addEventListener("keydown", (event) => {
+  if (event.key !== "/" || event.ctrlKey || event.metaKey || document.querySelector(":is(input, textarea, select):focus, dialog")) return;
+  event.preventDefault();
+  byId("search").focus();
+});
+
+draw();
+read();

@@ -1,0 +1,75 @@
+import { h } from "./public/dom.js";
+import { language, t } from "./public/i18n.js";
+
+/** How far the store's clock is ahead of this machine's, in milliseconds. */
+let skew = 0;
+
+/** @param {string} storeTime as read just now */
+export function setClock(storeTime) {
+  skew = Date.parse(storeTime) - Date.now();
+}
+
+export const now = () => Date.now() + skew;
+
+/** @param {number} value */
+export const count = (value) => value.toLocaleString(language);
+
+/** @param {number} value a measurement, of which three digits are enough */
+export function figure(value) {
+  return value.toLocaleString(language, { notation: value < 10_000 ? "standard" : "compact", maximumSignificantDigits: 3, maximumFractionDigits: 2, roundingPriority: "lessPrecision" });
+}
+
+/** @type {Record<string, number>} */
+const unitLengths = { d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000, ms: 1, µs: 0.001, ns: 0.000_001 };
+
+/** @param {string} duration as the API spells it */
+export function milliseconds(duration) {
+  return [...duration.matchAll(/([\d.]+)(\D+)/g)].reduce((sum, [, amount, unit]) => sum + Number(amount) * unitLengths[unit], 0);
+}
+
+/**
+ * A length of time in its largest unit.
+ * @param {number} ms
+ */
+export function span(ms) {
+  /** @param {string} unit */
+  const amount = (unit) => {
+    const value = ms / unitLengths[unit];
+    return { n: value < 10 ? Math.round(value * 10) / 10 : Math.round(value) };
+  };
+  if (ms < unitLengths.s) return t("{n} ms", amount("ms"));
+  if (ms < unitLengths.m) return t("{n} s", amount("s"));
+  if (ms < unitLengths.h) return t("{n} min", amount("m"));
+  return ms < unitLengths.d ? t("{n} h", amount("h")) : t("{n} d", amount("d"));
+}
+
+/** @param {string} time */
+export function relative(time) {
+  const ahead = Math.trunc((Date.parse(time) - now()) / 1000) * 1000;
+  if (ahead === 0) return t("now");
+  return t(ahead > 0 ? "in {span}" : "{span} ago", { span: span(Math.abs(ahead)) });
+}
+
+/** @param {string} time */
+export const exact = (time) => new Date(time).toLocaleString(language, { dateStyle: "medium", timeStyle: "medium", hourCycle: "h23" });
+
+/** @param {number} ms */
+export const timeOfDay = (ms) => new Date(ms).toLocaleTimeString(language, { hourCycle: "h23" });
+
+/** @param {string | undefined} time */
+export function when(time) {
+  return time ? h("time", { datetime: time, title: exact(time) }, relative(time)) : none();
+}
+
+export const none = () => h("span", { class: "faint" }, "–");
+
+/** @param {string | number} value of a setting, where 0 and "none" mean no limit */
+export function limit(value) {
+  return value === 0 || value === "none" ? t("No limit") : value.toLocaleString(language);
+}
+
+/** @param {{min_delay: string, max_delay: string}} policy */
+export function gap({ min_delay, max_delay }) {
+  if (milliseconds(max_delay) === 0) return t("None");
+  return min_delay === max_delay ? min_delay : `${min_delay} – ${max_delay}`;
+}

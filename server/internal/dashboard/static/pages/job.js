@@ -1,0 +1,115 @@
+import { get, path, unless } from "../api.js";
+import { count, exact, relative, span, when } from "../format.js";
+import { jsonView } from "../json.js";
+import { enqueue } from "../parts/enqueue.js";
+import { changed } from "../parts/feedback.js";
+import { whyWaiting } from "../parts/lanes.js";
+import { jobActions } from "../parts/repair.js";
+import { stateBadge, states } from "../parts/states.js";
+import { action, card, code, empty, facts, heading, jobLink, keyLink, notice, queueLink } from "../parts/widgets.js";
+import { h } from "../public/dom.js";
+import { t } from "../public/i18n.js";
+import { icon } from "../public/icons.js";
+import { go } from "../router.js";
+
+/** @import { Tone } from "../parts/widgets.js" */
+/** @import { Child } from "../public/dom.js" */
+/** @import { Phrase } from "../public/i18n.js" */
+/** @import { Job, Key } from "../types.js" */
+
+/** @type {Record<string, Phrase | undefined>} */
+const reasons = { requested: "On request", expired: "It was not started in time", lost_leases: "Too many of its workers were lost" };
+
+/** @type {import("../router.js").Page} */
+export async function jobPage({ query }) {
+  /** @type {Job | null} */
+  const job = query.id ? await unless(get(path`jobs/${query.id}`), "not_found") : null;
+  if (!job) return () => empty(t("There is no such job."), t("It may have been deleted, or be older than its queue keeps."));
+  /** @type {Key | undefined} */
+  const lane = job.key && job.state === "waiting" ? (await get(path`queues/${job.queue}/keys`, { key: job.key })).keys[0] : undefined;
+  return () => [
+    heading(job.kind, [stateBadge(job.state), " ", code(job.id)],
+      action("copy", t("Enqueue a copy"), () => enqueue(job)), jobActions(job, "", () => go("jobs", { queue: job.queue }))),
+    job.halting && notice("bad", t("This failure has halted its key. Retry or delete the job, or resume the key.")),
+    job.cancel_requested && job.state === "running" && notice("warn", t("It has been asked to stop, and keeps its key until its handler returns.")),
+    lane && notice("plain", [t("Why its key waits:"), " ", whyWaiting(lane), " ", lane.job_id && lane.job_id !== job.id && jobLink(lane.job_id)]),
+    h("div", { class: "columns" },
+      h("div", { class: "stack" },
+        card(t("Timeline"), timeline(job)),
+        jsonCard(t("Payload"), job.payload), jsonCard(t("Progress"), job.progress, progressBar(job.progress)),
+        jsonCard(t("Result"), job.result), jsonCard(t("Metadata"), job.metadata)),
+      card(t("Details"), details(job))),
+  ];
+}
+
+/**
+ * @param {string} title
+ * @param {string | undefined} text
+ * @param {Child} [lead]
+ */
+function jsonCard(title, text, lead) {
+  if (!text || text === "null") return null;
+  const copy = () => navigator.clipboard.writeText(text).then(() => changed(t("Copied.")));
+  // Browsers give the clipboard only to pages on HTTPS or loopback.
+  return card(title, [lead, jsonView(text)], navigator.clipboard && h("button", { type: "button", class: "quiet", onclick: copy }, icon("copy"), t("Copy")));
+}
+
+/** @param {string} progress which has a bar if it is a percentage, or has done and total */
+function progressBar(progress) {
+  const value = JSON.parse(progress);
+  const percent = typeof value === "number" ? value : value?.percent ?? 100 * value?.done / value?.total;
+  return typeof percent === "number" && percent >= 0 && percent <= 100 &&
+    h("p", { class: "meter busy whole" }, h("progress", { value: percent, max: 100, "aria-label": t("Progress") }), `${Math.round(percent)}%`);
+}
+
+/** @typedef {{at: string | undefined, tone: Tone, title: string, detail?: Child}} Moment */
+
+/**
+ * @param {Job} job
+ * @returns {Moment[]} those that have no time have not happened
+ */
+function moments(job) {
+  const { started_at, finished_at, state } = job, reason = reasons[job.reason ?? ""];
+  const took = started_at && finished_at && t("Took {span}", { span: span(Date.parse(finished_at) - Date.parse(started_at)) });
+  return [
+    { at: job.created_at, tone: "plain", title: t("Enqueued") },
+    { at: started_at, tone: "busy", title: t("Attempt {n} started", { n: job.attempt }), detail: code(job.worker) },
+    ...job.errors.map(({ at, attempt, code, message }) => /** @type {Moment} */ ({
+      at, tone: "bad", title: t("Attempt {n} failed", { n: attempt }), detail: h("pre", { class: "error" }, code ? `${code}: ${message}` : message),
+    })),
+    { at: state === "scheduled" || state === "retrying" || state === "waiting" ? job.due_at : undefined, tone: "later", title: t("Due") },
+    { at: finished_at, tone: states[state].tone, title: t(states[state].title), detail: reason ? t(reason) : took },
+  ];
+}
+
+/** @param {Job} job */
+function timeline(job) {
+  const timed = moments(job).flatMap(({ at, ...moment }) => (at ? [{ at, ...moment }] : []));
+  return h("ol", { class: "timeline" }, timed.sort((a, b) => Date.parse(a.at) - Date.parse(b.at)).map(({ at, tone, title, detail }) =>
+    h("li", { class: tone },
+      h("div", {}, h("strong", {}, title), h("time", { class: "muted", datetime: at, title: at }, `${exact(at)} · ${relative(at)}`)),
+      detail ? h("div", { class: "detail" }, detail) : null)));
+}
+
+/** @param {Job} job */
+function details(job) {
+  const { backoff, dedup } = job;
+  return facts([
+    [t("Queue"), queueLink(job.queue)],
+    [t("Key"), keyLink(job.queue, job.key)],
+    job.held && [t("Due"), t("When it is promoted")],
+    [t("Attempts"), count(job.attempt)],
+    [t("Failures"), t("{n} of at most {total}", { n: job.failures, total: job.max_attempts })],
+    job.lost_leases && [t("Lost leases"), count(job.lost_leases)],
+    job.worker && [t("Worker"), code(job.worker)],
+    job.fence && [t("Fence"), code(String(job.fence))],
+    job.lease_until && [t("Lease ends"), when(job.lease_until)],
+    [t("Priority"), job.priority],
+    [t("Backoff"), backoff.type === "fixed" ? backoff.delay : `${backoff.delay} – ${backoff.max}`],
+    [t("Timeout"), job.timeout],
+    job.expires_at && [t("Expires"), when(job.expires_at)],
+    job.exclusive && [t("Exclusive"), t("Yes")],
+    job.request_id && [t("Request id"), code(job.request_id)],
+    dedup && [t("Dedup id"), [code(dedup.id), ` (${[dedup.mode, dedup.window].filter(Boolean).join(", ")})`]],
+  ]);
+}

@@ -1,0 +1,78 @@
+import { list, path } from "../api.js";
+import { count, when } from "../format.js";
+import { readQueues } from "../history.js";
+import { enqueueButton } from "../parts/enqueue.js";
+import { chooseQueue } from "../parts/queues.js";
+import { filterActions, jobActions } from "../parts/repair.js";
+import { stateBadge, stateNames, states } from "../parts/states.js";
+import { actionsColumn, pager, table } from "../parts/table.js";
+import { code, empty, filters, heading, keyLink, selectField, stacked, textField } from "../parts/widgets.js";
+import { h } from "../public/dom.js";
+import { t } from "../public/i18n.js";
+import { href } from "../router.js";
+
+/** @import { Listing } from "../api.js" */
+/** @import { Filter } from "../parts/repair.js" */
+/** @import { Job, Queue, State } from "../types.js" */
+
+const previewLength = 160;
+
+/** @type {import("../router.js").Page} */
+export async function jobsPage(visit) {
+  const { query } = visit, queues = await readQueues();
+  const state = stateNames.find((name) => name === query.state?.toLowerCase());
+  const queue = query.queue = chooseQueue(query.queue, queues, ({ counts }) => !state || counts[state] > 0);
+  const filter = { queue, state, key: query.key, kind: query.kind?.trim() };
+  /** @type {Listing<Job>} */
+  const { rows, next } = await list(path`queues/${queue}/jobs`, "jobs", { state, key: filter.key, kind: filter.kind, cursor: query.cursor });
+  return () => [
+    heading(t("Jobs"), t("Unfinished jobs come first, then the newest finished ones."), enqueueButton(filter)),
+    h("section", { class: "card" },
+      h("header", {},
+        filters(visit,
+          selectField(t("Queue"), "queue", queue, queues.map(({ name }) => name)),
+          textField(t("Key"), "key", query.key, { placeholder: t("Any") }),
+          textField(t("Kind"), "kind", query.kind, { placeholder: t("Any") })),
+        h("div", { class: "row" }, (rows.length > 0 || next) && filterActions(filter))),
+      stateTabs(filter, queues.find(({ name }) => name === queue)),
+      rows.length ? jobTable(rows) : empty(t(next ? "No match so far" : "No job matches."), next && t("The search goes on with the next page.")),
+      pager(visit, next)),
+  ];
+}
+
+/**
+ * @param {Filter} filter
+ * @param {Queue | undefined} queue whose counts are shown only if no key or kind narrows the list
+ */
+function stateTabs(filter, queue) {
+  /** @param {State} [state] */
+  const tab = (state) => h("a", { href: href("jobs", { ...filter, state }), "aria-current": state === filter.state && "true" },
+    t(state ? states[state].title : "All"), state && queue && !filter.key && !filter.kind && h("span", {}, count(queue.counts[state])));
+  return h("nav", { class: "tabs", "aria-label": t("State") }, tab(), stateNames.map(tab));
+}
+
+/** @param {Job[]} jobs */
+function jobTable(jobs) {
+  return table(jobs, ({ id }) => id, [
+    { title: t("Job"), kind: "lead", cell: ({ id, kind }) => stacked(h("a", { href: href("job", { id }) }, kind), code(id)) },
+    { title: t("Key"), cell: ({ queue, key }) => keyLink(queue, key) },
+    { title: t("State"), cell: (job) => stacked(stateBadge(job.state), job.held ? t("Held") : when(timeOfState(job))) },
+    { title: t("Attempts"), kind: "number", cell: ({ attempt }) => count(attempt) },
+    { title: t("Payload and last error"), kind: "wide", cell: preview },
+    actionsColumn((job) => jobActions(job, "compact")),
+  ]);
+}
+
+/** @param {Job} job */
+function timeOfState(job) {
+  return job.finished_at ?? (job.state === "running" ? job.started_at : job.due_at) ?? job.created_at;
+}
+
+/** @param {Job} job */
+function preview({ payload, errors, state }) {
+  const error = state !== "done" && errors.at(-1);
+  return [
+    h("div", { class: "preview muted" }, payload === "null" ? "–" : code(payload.slice(0, previewLength))),
+    error && h("div", { class: "preview error" }, error.message.slice(0, previewLength)),
+  ];
+}

@@ -1,0 +1,30 @@
+import { list, path } from "../api.js";
+import { readQueues } from "../history.js";
+import { byUrgency, editLanes, laneColumns } from "../parts/lanes.js";
+import { chooseQueue } from "../parts/queues.js";
+import { editTickedButton, keyColumn, pager, table, tickColumn } from "../parts/table.js";
+import { empty, filters, heading, selectField, textField } from "../parts/widgets.js";
+import { h } from "../public/dom.js";
+import { t } from "../public/i18n.js";
+
+/** @import { Listing } from "../api.js" */
+/** @import { Key } from "../types.js" */
+
+/** @type {import("../router.js").Page} */
+export async function keysPage(visit) {
+  const { query } = visit, queues = await readQueues();
+  const queue = query.queue = chooseQueue(query.queue, queues);
+  /** @type {Listing<Key>} */
+  const { rows, next } = await list(path`queues/${queue}/keys`, "keys", { key: query.key, cursor: query.cursor });
+  return () => [
+    heading(t("Keys"), t("What each key is waiting for, and who holds it.")),
+    h("section", { class: "card" },
+      h("header", {},
+        filters(visit, selectField(t("Queue"), "queue", queue, queues.map(({ name }) => name)), textField(t("Key"), "key", query.key, { placeholder: t("Any") })),
+        editTickedButton(visit, (keys) => editLanes(queue, keys, rows))),
+      rows.length
+        ? table(byUrgency(rows), ({ key }) => key, [tickColumn(visit, rows), keyColumn(), ...laneColumns()])
+        : empty(t("No key is active"), t("A key is listed while it has unfinished jobs or a policy of its own.")),
+      pager(visit, next)),
+  ];
+}

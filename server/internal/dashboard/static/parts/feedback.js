@@ -1,0 +1,49 @@
+import { Problem } from "../api.js";
+import { byId, h } from "../public/dom.js";
+import { t } from "../public/i18n.js";
+import { icon } from "../public/icons.js";
+import { refresh } from "../router.js";
+
+/** @import { Child } from "../public/dom.js" */
+/** @import { Phrase } from "../public/i18n.js" */
+
+const toastLasts = 6000;
+
+/** @type {Record<string, Phrase | undefined>} */
+const summaries = {
+  invalid: "That is not valid.", too_large: "That is too large.", not_found: "Not found.", forbidden: "That is not allowed.",
+  key_busy: "The key is busy.", duplicate: "That would be a duplicate.", lane_full: "The key's backlog is full.",
+  wrong_state: "The job has moved on.", lease_lost: "The lock has passed on.", request_id_reused: "That request id has been used.",
+  unavailable: "No connection.", unsupported: "This store cannot do that.",
+};
+
+/**
+ * The server's own words are English, so they follow a summary in the reader's language.
+ * @param {unknown} error
+ */
+export function problemNotice(error) {
+  const summary = error instanceof Problem && summaries[error.code] || "Something went wrong.";
+  return h("div", { class: "notice bad" }, icon("alert"),
+    h("p", {}, h("strong", {}, t(summary)), " ", error instanceof Error ? error.message : String(error)));
+}
+
+/** @param {HTMLElement} message */
+function show(message) {
+  byId("toasts").append(message);
+  setTimeout(() => message.remove(), toastLasts);
+}
+
+/**
+ * Says that a change was made, and reads the page again.
+ * @param {...Child} text
+ */
+export function changed(...text) {
+  show(h("div", { class: "notice good" }, h("p", {}, text)));
+  refresh();
+}
+
+/** @param {unknown} error */
+export function toastProblem(error) {
+  show(problemNotice(error));
+  refresh();
+}

@@ -1,0 +1,92 @@
+// The keys of gates: their load, their mode, and their policy.
+
+import { path, send } from "../api.js";
+import { count, gap, limit, none, relative } from "../format.js";
+import { h } from "../public/dom.js";
+import { t } from "../public/i18n.js";
+import { server } from "../server.js";
+import { changed, toastProblem } from "./feedback.js";
+import { editPolicies, pacingSettings } from "./settings.js";
+import { actionsColumn } from "./table.js";
+import { action, badge, loadMeter, stacked } from "./widgets.js";
+
+/** @import { Phrase } from "../public/i18n.js" */
+/** @import { GateKey, Mode } from "../types.js" */
+/** @import { Setting } from "./settings.js" */
+/** @import { Column } from "./table.js" */
+/** @import { Tone } from "./widgets.js" */
+
+/** @type {Record<Mode, {title: Phrase, effect: Phrase}>} */
+export const modes = {
+  off: { title: "Off", effect: "Every call passes at once." },
+  throttle: { title: "Throttle", effect: "Calls start in turn, and may overlap." },
+  serialize: { title: "Serialize", effect: "One call runs at a time." },
+};
+
+/** @type {Record<GateKey["status"], {tone: Tone, title: Phrase, why?: Phrase}>} */
+const statuses = {
+  held: { tone: "bad", title: "On hold", why: "Ends {when}" },
+  running: { tone: "busy", title: "Running" },
+  paced: { tone: "later", title: "Paced", why: "Next start {when}" },
+  waiting: { tone: "plain", title: "Waiting" },
+  idle: { tone: "plain", title: "Idle" },
+  off: { tone: "plain", title: "Off" },
+};
+
+/** @type {Setting[]} */
+export const gateSettings = [
+  { name: "mode", title: "Mode", choices: Object.entries(modes).map(([mode, { title }]) => [mode, title]) },
+  ...pacingSettings,
+];
+
+/** @returns {(Column<GateKey> | false)[]} the columns that follow a key's name */
+export function gateKeyColumns() {
+  return [
+    { title: t("Status"), kind: "status", cell: status },
+    { title: t("In line"), kind: "number", cell: ({ backlog }) => h("span", { class: !backlog && "faint" }, count(backlog)) },
+    { title: t("Load"), cell: ({ load, policy }) => (policy.rate === "none" || policy.mode === "off" ? none() : loadMeter(load)) },
+    { title: t("Rate and gap"), kind: "status", cell: ({ policy }) => stacked(limit(policy.rate), gap(policy)) },
+    { title: t("Mode"), cell: modeSelector },
+    actionsColumn((key) => [
+      key.status === "held" && action("play", t("End the hold"), () => update(key.gate, [key.key], { clear_hold: true }), "compact"),
+      action("edit", t("Edit policy"), () => editGateKeys(key.gate, [key.key], [key]), "compact"),
+    ]),
+  ];
+}
+
+/** @param {GateKey} key */
+function status({ status, until, holder }) {
+  const { tone, title, why } = statuses[status];
+  return stacked(badge(tone, t(title)), why && until ? t(why, { when: relative(until) }) : holder);
+}
+
+/** @param {GateKey} key */
+function modeSelector({ gate, key, overrides, policy }) {
+  /** @param {Mode | null} mode */
+  const segment = (mode) => h("button", {
+    type: "button", "aria-pressed": String(mode === (overrides.mode ?? null)), disabled: server.read_only,
+    class: mode === policy.mode && "in-force", title: mode && t(modes[mode].effect),
+    onclick: () => update(gate, [key], { policy: { mode } }).catch(toastProblem),
+  }, t(mode ? modes[mode].title : "Use default"));
+  return h("div", { class: "segments", role: "group", "aria-label": t("Mode of {key}", { key }) },
+    segment(null), /** @type {Mode[]} */ (Object.keys(modes)).map(segment));
+}
+
+/**
+ * @param {string} gate
+ * @param {string[]} keys
+ * @param {{policy?: object, clear_hold?: boolean}} change
+ */
+async function update(gate, keys, change) {
+  await send("PATCH", path`gates/${gate}/keys`, { keys, ...change });
+  changed(t("Changed {n} key.|Changed {n} keys.", { n: keys.length }));
+}
+
+/**
+ * @param {string} gate
+ * @param {string[]} keys
+ * @param {GateKey[]} known rows among which their present policies are
+ */
+export function editGateKeys(gate, keys, known) {
+  editPolicies(keys, known, gateSettings, (policy) => update(gate, keys, { policy }));
+}

@@ -1,0 +1,106 @@
+// The keys of queues: what each waits for, and the buttons that free it.
+
+import { path, send } from "../api.js";
+import { gap, limit, none, relative, when } from "../format.js";
+import { h } from "../public/dom.js";
+import { t } from "../public/i18n.js";
+import { href } from "../router.js";
+import { changed } from "./feedback.js";
+import { editPolicies, pacingSettings } from "./settings.js";
+import { actionsColumn, byKey } from "./table.js";
+import { action, badge, countLink, jobLink, loadMeter, stacked } from "./widgets.js";
+
+/** @import { Phrase } from "../public/i18n.js" */
+/** @import { Key, KeyStatus } from "../types.js" */
+/** @import { Setting } from "./settings.js" */
+/** @import { Column } from "./table.js" */
+/** @import { Tone } from "./widgets.js" */
+
+/**
+ * From the most in need of an operator to the least.
+ * @type {Record<KeyStatus, {tone: Tone, title: Phrase, why: Phrase}>}
+ */
+const statuses = {
+  halted: { tone: "bad", title: "Halted", why: "A job failed. Retry or delete it, or resume the key." },
+  paused: { tone: "warn", title: "Paused", why: "Nothing starts until the key is resumed." },
+  queue_paused: { tone: "warn", title: "Queue paused", why: "Nothing starts until the queue is resumed." },
+  backoff: { tone: "warn", title: "Backing off", why: "Its first job runs again {when}." },
+  no_worker: { tone: "plain", title: "Needs a worker", why: "It is ready, and no worker has been free." },
+  queue_limit: { tone: "later", title: "Queue limit", why: "It waits its turn under the queue's concurrency or rate." },
+  paced: { tone: "later", title: "Paced", why: "Its rate or gap allows the next start {when}." },
+  running: { tone: "busy", title: "Running", why: "Held by {worker}." },
+  scheduled: { tone: "later", title: "Scheduled", why: "Its next job is due {when}." },
+  idle: { tone: "plain", title: "Idle", why: "It has no unfinished job." },
+};
+
+/** @type {Setting[]} */
+export const laneSettings = [
+  { name: "concurrency", title: "Concurrency", whole: true },
+  ...pacingSettings,
+  { name: "max_backlog", title: "Most unfinished jobs", whole: true },
+  { name: "on_failure", title: "After a failure", choices: [["continue", "Continue"], ["halt", "Halt"]] },
+];
+
+/** @param {Key[]} keys */
+export function byUrgency(keys) {
+  const order = Object.keys(statuses);
+  // Keys that merely take turns share a rank, or their rows would never keep still.
+  /** @param {Key} key */
+  const rank = (key) => Math.min(order.indexOf(key.status), order.indexOf("backoff"));
+  return keys.toSorted((a, b) => rank(a) - rank(b) || byKey(a, b));
+}
+
+/** @param {Key} key */
+export function whyWaiting({ status, until, worker }) {
+  if (status === "scheduled" && !until) return t("Its next job is held until it is promoted.");
+  return t(statuses[status].why, { when: until ? relative(until) : t("now"), worker: worker || t("a worker") });
+}
+
+/** @returns {(Column<Key> | false)[]} the columns that follow a key's name */
+export function laneColumns() {
+  return [
+    { title: t("Status"), kind: "wide", cell: (key) => stacked(badge(statuses[key.status].tone, t(statuses[key.status].title)), whyWaiting(key)) },
+    { title: t("Job"), cell: (key) => (key.job_id ? stacked(jobLink(key.job_id), key.since && when(key.since)) : none()) },
+    { title: t("Backlog"), kind: "number", cell: ({ queue, key, backlog }) => countLink(backlog, href("jobs", { queue, key })) },
+    { title: t("Load"), cell: ({ load, policy }) => (policy.rate === "none" ? none() : stacked(loadMeter(load), policy.rate)) },
+    { title: t("Own policy"), cell: ownPolicy },
+    actionsColumn((key) => [pauseButton(key), action("edit", t("Edit policy"), () => editLanes(key.queue, [key.key], [key]), "compact")]),
+  ];
+}
+
+/** @param {Key} key */
+function ownPolicy({ overrides, policy }) {
+  const own = [
+    "concurrency" in overrides && t("{n} at once", { n: policy.concurrency }),
+    "rate" in overrides && limit(policy.rate),
+    ("min_delay" in overrides || "max_delay" in overrides) && `${t("Gap")} ${gap(policy)}`,
+    "max_backlog" in overrides && `${t("Backlog")} ≤ ${limit(policy.max_backlog)}`,
+    "on_failure" in overrides && t(policy.on_failure === "halt" ? "Halts on failure" : "Continues on failure"),
+  ].filter(Boolean);
+  return own.length ? h("div", { class: "chips" }, own.map((text) => h("span", {}, text))) : none();
+}
+
+/** @param {Key} key */
+function pauseButton({ queue, key, status }) {
+  const stopped = status === "halted" || status === "paused";
+  return action(stopped ? "play" : "pause", t(stopped ? "Resume" : "Pause"), async () => {
+    /** @param {boolean | null} paused */
+    const update = (paused) => send("PATCH", path`queues/${queue}/keys`, { keys: [key], policy: { paused } });
+    // A reset leaves nothing behind in the store, but does not do where the queue pauses keys by default.
+    const { keys } = await update(stopped ? null : true);
+    if (stopped && keys[0].policy.paused) await update(false);
+    changed(t(stopped ? "Resumed {name}." : "Paused {name}.", { name: key }));
+  }, "compact");
+}
+
+/**
+ * @param {string} queue
+ * @param {string[]} keys
+ * @param {Key[]} known rows among which their present policies are
+ */
+export function editLanes(queue, keys, known) {
+  editPolicies(keys, known, [...laneSettings, { name: "paused", title: "Paused", choices: [[true, "Yes"], [false, "No"]] }], async (policy) => {
+    await send("PATCH", path`queues/${queue}/keys`, { keys, policy });
+    changed(t("Changed {n} key.|Changed {n} keys.", { n: keys.length }));
+  });
+}

@@ -1,0 +1,123 @@
+// The editor of policies and settings. Each field is left unchanged, returned to its default, or set.
+
+import { h } from "../public/dom.js";
+import { t } from "../public/i18n.js";
+import { openDialog, wholeNumber } from "./dialog.js";
+
+/** @import { Phrase } from "../public/i18n.js" */
+
+/**
+ * @typedef {object} Setting
+ * @property {string} name its path in the patch, such as retention.done_age
+ * @property {Phrase} title
+ * @property {string} [example]
+ * @property {boolean} [whole] it is a whole number
+ * @property {[value: string | boolean, title: Phrase][]} [choices]
+ */
+
+const keep = "keep", reset = "reset", set = "set";
+
+/** @type {Setting[]} */
+export const pacingSettings = [
+  { name: "rate", title: "Rate", example: "60/1m" },
+  { name: "min_delay", title: "Shortest gap", example: "200ms" },
+  { name: "max_delay", title: "Longest gap", example: "2s" },
+];
+
+/**
+ * @param {string} parent
+ * @param {Setting[]} settings
+ */
+export const under = (parent, settings) => settings.map((setting) => ({ ...setting, name: `${parent}.${setting.name}` }));
+
+/**
+ * @param {object} editor
+ * @param {string} editor.title
+ * @param {Setting[]} editor.settings
+ * @param {object[]} editor.current the values in force, for each thing that is edited
+ * @param {(patch: object) => Promise<unknown>} editor.save
+ */
+export function editSettings({ title, settings, current, save }) {
+  openDialog({
+    title, verb: t("Save"),
+    content: settings.map((setting) => {
+      const values = new Set(current.map((shape) => valueAt(shape, setting.name)));
+      const shared = values.size === 1 ? String([...values][0]) : undefined;
+      return h("fieldset", { class: "setting" }, h("legend", {}, t(setting.title)), setting.choices ? choice(setting) : entry(setting, shared));
+    }),
+    submit: async (values) => {
+      const patch = patchOf(settings, values);
+      if (Object.keys(patch).length > 0) await save(patch);
+    },
+  });
+}
+
+/**
+ * @param {string[]} keys of a queue or of a gate
+ * @param {{key: string, policy: object}[]} known rows among which their present policies are
+ * @param {Setting[]} settings
+ * @param {(patch: object) => Promise<unknown>} save
+ */
+export function editPolicies(keys, known, settings, save) {
+  editSettings({
+    title: t("Policy of {key}|Policy of {n} keys", { n: keys.length, key: keys[0] }), save,
+    settings: [...settings, { name: "label", title: "Label" }],
+    current: known.filter(({ key }) => keys.includes(key)).map(({ policy }) => policy),
+  });
+}
+
+/**
+ * @param {any} shape
+ * @param {string} name
+ */
+const valueAt = (shape, name) => name.split(".").reduce((value, part) => value[part], shape);
+
+/** @param {Setting} setting */
+function choice({ name, choices = [] }) {
+  /** @type {typeof choices} */
+  const offered = [[keep, "Leave unchanged"], [reset, "Use default"], ...choices];
+  return h("div", { class: "segments" }, offered.map(([value, title]) =>
+    h("label", {}, h("input", { type: "radio", class: "hidden", name: `${name} how`, value: String(value), checked: value === keep }), t(title))));
+}
+
+/**
+ * @param {Setting} setting
+ * @param {string | undefined} shared the present value, if everything that is edited has the same
+ */
+function entry({ name, title, example, whole }, shared) {
+  const how = h("select", { name: `${name} how`, "aria-label": t(title), onchange: () => { if (how.value !== set) input.value = ""; } },
+    h("option", { value: keep }, t("Leave unchanged")), h("option", { value: reset }, t("Use default")), h("option", { value: set }, t("Set to")));
+  const hints = [shared === undefined ? t("Now mixed") : shared && t("Now {value}", { value: shared }), example && t("such as {example}", { example })];
+  const input = h("input", {
+    name, "aria-label": t(title), placeholder: hints.filter(Boolean).join(" · "), inputmode: whole && "numeric", autocomplete: "off",
+    oninput: () => { how.value = input.value ? set : keep; },
+  });
+  return h("div", { class: "entry" }, how, input);
+}
+
+/**
+ * @param {Setting[]} settings
+ * @param {Record<string, string>} values of the form
+ */
+function patchOf(settings, values) {
+  /** @type {Record<string, any>} */
+  const patch = {};
+  for (const setting of settings) {
+    const how = values[`${setting.name} how`];
+    if (how === keep) continue;
+    const [outer, inner] = setting.name.split(".");
+    const value = how === reset ? null : valueOf(setting, how, values[setting.name]);
+    patch[outer] = inner ? { ...patch[outer], [inner]: value } : value;
+  }
+  return patch;
+}
+
+/**
+ * @param {Setting} setting
+ * @param {string} chosen
+ * @param {string} typed
+ */
+function valueOf({ name, choices, whole }, chosen, typed) {
+  if (choices) return choices.find(([value]) => String(value) === chosen)?.[0];
+  return whole ? wholeNumber(name, typed) : typed.trim();
+}

@@ -1,0 +1,119 @@
+// The shapes of the HTTP API, as far as the pages use them. Durations, rates and times are strings.
+
+/** @typedef {"scheduled" | "waiting" | "running" | "retrying" | "done" | "failed" | "cancelled"} State */
+
+/**
+ * @typedef {object} Job
+ * @property {string} id
+ * @property {string} queue
+ * @property {string} kind
+ * @property {string} key
+ * @property {string} payload JSON, as are the next three
+ * @property {string} progress
+ * @property {string} result
+ * @property {string} [metadata]
+ * @property {State} state
+ * @property {boolean} [held]
+ * @property {boolean} [halting]
+ * @property {boolean} [cancel_requested]
+ * @property {string} [reason]
+ * @property {number} attempt
+ * @property {number} failures
+ * @property {number} lost_leases
+ * @property {number} fence
+ * @property {string} worker
+ * @property {{attempt: number, at: string, code?: string, message: string}[]} errors
+ * @property {number} priority
+ * @property {string} [request_id]
+ * @property {boolean} exclusive
+ * @property {{id: string, mode?: string, window?: string}} [dedup]
+ * @property {number} max_attempts
+ * @property {{type: string, delay: string, max?: string}} backoff
+ * @property {string} timeout
+ * @property {string} created_at
+ * @property {string} [due_at]
+ * @property {string} [expires_at]
+ * @property {string} [started_at]
+ * @property {string} [lease_until]
+ * @property {string} [finished_at]
+ */
+
+/** @typedef {{rate: string, min_delay: string, max_delay: string, label: string}} Pacing */
+/** @typedef {Pacing & {concurrency: number, paused: boolean, on_failure: "continue" | "halt", max_backlog: number}} Policy */
+
+/**
+ * @typedef {object} Queue
+ * @property {string} name
+ * @property {number} partitions
+ * @property {Record<State, number>} counts
+ * @property {string} oldest_waiting
+ * @property {{started: number, done: number, failed: number, waited_seconds: number}} totals
+ * @property {boolean} paused
+ * @property {number} concurrency
+ * @property {string} rate
+ * @property {{done_age: string, done_count: number, failed_age: string, failed_count: number}} retention
+ * @property {boolean} key_history
+ * @property {Policy} key_policy
+ */
+
+/** @typedef {"halted" | "paused" | "idle" | "running" | "queue_paused" | "backoff" | "scheduled" | "paced" | "queue_limit" | "no_worker"} KeyStatus */
+
+/**
+ * @typedef {object} Key
+ * @property {string} queue
+ * @property {string} key
+ * @property {KeyStatus} status
+ * @property {string} [job_id]
+ * @property {string} [worker]
+ * @property {string} [since]
+ * @property {string} [until]
+ * @property {number} backlog
+ * @property {number} load
+ * @property {Policy} policy
+ * @property {Partial<Policy>} overrides
+ */
+
+/**
+ * @typedef {object} Lock
+ * @property {string} key
+ * @property {string} [holder]
+ * @property {number} [fence]
+ * @property {string} [since]
+ * @property {string} [lease_until]
+ * @property {boolean} revoked
+ * @property {number} waiting
+ * @property {{holder: string, since: string}[]} waiters
+ */
+
+/** @typedef {"off" | "throttle" | "serialize"} Mode */
+/** @typedef {Pacing & {mode: Mode}} GatePolicy */
+/** @typedef {{name: string, key_policy: GatePolicy}} Gate */
+
+/**
+ * @typedef {object} GateKey
+ * @property {string} gate
+ * @property {string} key
+ * @property {"off" | "held" | "running" | "paced" | "waiting" | "idle"} status
+ * @property {string} [holder]
+ * @property {string} [until]
+ * @property {number} backlog
+ * @property {number} load
+ * @property {GatePolicy} policy
+ * @property {Partial<GatePolicy>} overrides
+ */
+
+/**
+ * @typedef {object} Schedule
+ * @property {string} name
+ * @property {string} [cron]
+ * @property {string} [every]
+ * @property {string} [time_zone]
+ * @property {string} queue
+ * @property {{kind: string, key?: string, payload?: string, metadata?: string}} job
+ * @property {string} next_at
+ * @property {{at: string, outcome: string, job_id?: string, skipped: boolean}} [last]
+ * @property {number} ticks
+ * @property {number} skipped
+ */
+
+export {};
