@@ -13,14 +13,18 @@ local now, unpackAt = db.now, struct.unpack
 local ids, claimedRecords, fences, extras = {}, {}, {}, {}
 local bytes, stale = 0, 0
 
--- Finds the job that each lane's entry would start, and returns which lanes are not express ones.
-local function resolveLanes(jobIds, tickets, keys)
-  local records, trusted = db.fetch('lane', keys), partition.laneCursor < 0
-  local slow, slowKeys = {}, {}
-  for i = 1, #keys do
-    if records[i] then
-      local ticket, isExpress, head = unpackAt(FRONT, records[i])
-      if ticket == tickets[i] and isExpress == 1 and trusted then
+-- Reads the lanes at some positions, to find the job that each would start.
+-- Returns which of them are not express lanes.
+local function readLanes(positions, jobIds, tickets, keys)
+  local wanted, slow, slowKeys = {}, {}, {}
+  for n, i in ipairs(positions) do
+    wanted[n] = keys[i]
+  end
+  local records, settled = db.fetch('lane', wanted), partition.laneCursor < 0
+  for n, i in ipairs(positions) do
+    if records[n] then
+      local ticket, isExpress, head = unpackAt(FRONT, records[n])
+      if ticket == tickets[i] and isExpress == 1 and settled then
         jobIds[i] = head
       elseif ticket == tickets[i] then
         slow[i], slowKeys[#slowKeys + 1] = true, keys[i]
@@ -38,12 +42,16 @@ end
 
 -- Returns, by position, each entry's job or '', its ticket, its key or '', and whether its lane is slow.
 local function resolve(entries)
-  local jobIds, tickets, keys, anyLane, parse = {}, {}, {}, false, ready.parse
+  local jobIds, tickets, keys, unsure, parse = {}, {}, {}, {}, ready.parse
+  local doubted = partition.laneCursor < 0 and partition.doubted or math.huge
   for i = 1, #entries do
     local ticket, key, id = parse(entries[i])
-    tickets[i], keys[i], jobIds[i], anyLane = ticket, key or '', id or '', anyLane or key
+    if key and (not id or ticket <= doubted) then
+      unsure[#unsure + 1], id = i, ''
+    end
+    tickets[i], keys[i], jobIds[i] = ticket, key or '', id
   end
-  return jobIds, tickets, keys, anyLane and resolveLanes(jobIds, tickets, keys) or {}
+  return jobIds, tickets, keys, readLanes(unsure, jobIds, tickets, keys)
 end
 
 -- Starts a job that is not plain, and returns when it was due; or nil if its entry is stale.

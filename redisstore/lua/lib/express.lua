@@ -9,14 +9,26 @@ local express = {}
 local CHAIN, CHAIN_AT, REST_AT = '<Bc12I4', 9, 36 -- of a lane's record: express, head, queued; then from scheduled on
 local NEXT, NEXT_AT = '<c12b', 13 -- of a link
 
-local unpackAt, push = struct.unpack, ready.push
-local laneWrites, emptyLanes, spentLinks = {}, {}, {}
-local stamp, entryPrefix
-local counts, places = {}, {}
+local unpackAt, sub = struct.unpack, string.sub
+local laneWrites, emptyLanes, spentLinks, advanced = {}, {}, {}, 0
+local counts = {} -- packed, less one
 
--- Lanes offered one after the other share a ticket, until this is called.
+-- Lanes offered one after the other at one priority are a run, and share a ticket.
+local runPriority, runEntries, runLength, stamp, place, entryPrefix
+
+-- Puts the run in line. It must be called before anything else is.
 function express.endRun()
-  stamp = nil
+  if runPriority then
+    ready.pushAll(runPriority, runEntries)
+    runPriority = nil
+  end
+end
+
+local function beginRun(priority)
+  express.endRun()
+  local ticket = partition.nextSequence()
+  runPriority, runEntries, runLength, entryPrefix = priority, {}, 0, ready.expressPrefix(ticket)
+  stamp, place = struct.pack('<dB', ticket, 1), struct.pack('<bbd', priority, priority, db.now)
 end
 
 -- Moves a lane past the job that has finished at its head. Returns false, and
@@ -35,24 +47,24 @@ function express.advance(key, id, record, link)
     return false
   end
 
-  if not stamp then
-    local ticket = partition.nextSequence()
-    stamp, entryPrefix = struct.pack('<dB', ticket, 1), ready.laneEntry(ticket, '')
-  end
   local following, priority = unpackAt(NEXT, link, NEXT_AT)
-  local count, place = counts[queued], places[priority]
-  if not count or not place then
-    count, place = struct.pack('<I4', queued - 1), place or struct.pack('<bbd', priority, priority, db.now)
-    counts[queued], places[priority] = count, place
+  if priority ~= runPriority then
+    beginRun(priority)
   end
-  local n = #spentLinks + 1
-  spentLinks[n], laneWrites[2 * n - 1] = id, key
-  laneWrites[2 * n] = stamp .. following .. count .. place .. string.sub(record, REST_AT)
-  push(priority, entryPrefix .. key)
+  local count = counts[queued]
+  if not count then
+    count = struct.pack('<I4', queued - 1)
+    counts[queued] = count
+  end
+  advanced, runLength = advanced + 1, runLength + 1
+  spentLinks[advanced], laneWrites[2 * advanced - 1] = id, key
+  laneWrites[2 * advanced] = stamp .. following .. count .. place .. sub(record, REST_AT)
+  runEntries[runLength] = entryPrefix .. following .. key
   return true
 end
 
 function express.save()
+  express.endRun()
   db.writeAll('HSET', 'lane', laneWrites)
   db.writeAll('HDEL', 'lane', emptyLanes)
   db.writeAll('HDEL', 'link', spentLinks)

@@ -92,6 +92,8 @@ local function resolve(lane, headHasLease)
   if headHasLease then
     lane.slots, lane.running, lane.ticket = runningSlot(lane.head), 1, 0
     advance(lane)
+  else -- it may now change, after which its entry must not be taken at its word
+    lane.doubted = lane.ticket
   end
 end
 
@@ -257,6 +259,7 @@ end
 function partition.saveLanes()
   local empty = {}
   for _, lane in ipairs(changed) do
+    partition.doubted = math.max(partition.doubted, lane.doubted or 0)
     if lane.queued == 0 and lane.slots == '' and lane.scheduled == 0 and lane.haltedBy == NONE then
       empty[#empty + 1] = lane.key
     else

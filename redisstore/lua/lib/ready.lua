@@ -4,14 +4,17 @@
 -- job or lane still holds that ticket. Tickets never fall from front to back: those
 -- pushed at the front are negative.
 --
--- An entry is a lane's mark, ticket and key; or a keyless job's id and ticket;
--- or just the id, for a new job, whose ticket is 0.
+-- An entry is one of:
+--   a new keyless job's id, whose ticket is 0;
+--   a keyless job's id and ticket;
+--   a mark, a lane's ticket and its key;
+--   another mark, an express lane's ticket, its head and its key.
 local db = require('db')
 local partition = require('partition')
 
 local ready = {}
 
-local LANE_MARK = 255 -- no id starts with it
+local LANE_MARK, EXPRESS_MARK = 255, 254 -- no id starts with either
 
 local byte, sub, unpackAt, write = string.byte, string.sub, struct.unpack, db.write
 local names = {} -- of the lines that this call knows to be in use
@@ -49,20 +52,29 @@ function ready.offerJob(id, priority, front)
   return ticket
 end
 
-function ready.laneEntry(ticket, key)
-  return struct.pack('<Bdc0', LANE_MARK, ticket, key)
+-- Returns how the entries of express lanes with this ticket start.
+function ready.expressPrefix(ticket)
+  return struct.pack('<Bd', EXPRESS_MARK, ticket)
+end
+
+function ready.pushAll(priority, entries)
+  db.writeAll('RPUSH', names[priority] or open(priority), entries)
 end
 
 -- Gives a lane a place, and returns its ticket.
 function ready.offerLane(key, priority, front)
   local ticket = front and -partition.nextSequence() or partition.nextSequence()
-  push(priority, ready.laneEntry(ticket, key), front)
+  push(priority, struct.pack('<Bdc0', LANE_MARK, ticket, key), front)
   return ticket
 end
 
--- Returns an entry's ticket, and then its key or else false and its id.
+-- Returns an entry's ticket, its key or false, and the id that it names, if any.
 function ready.parse(entry)
-  if byte(entry) == LANE_MARK then
+  local mark = byte(entry)
+  if mark == EXPRESS_MARK then
+    local ticket, head = unpackAt('<xdc12', entry)
+    return ticket, sub(entry, 22), head
+  elseif mark == LANE_MARK then
     return unpackAt('<xd', entry), sub(entry, 10)
   elseif #entry == 12 then
     return 0, false, entry

@@ -99,11 +99,11 @@ return function(ids, outcomes)
       done = done + 1
       settled[i], doneIds[done], positions[done] = DONE, id, i
     else
-      local job = lease and require('jobs').get(id) or detailsAt[i] and byId[id]
-      settled[i] = job and require('endings').settle(job, detailsAt[i] or BARE) or 0
       if express then
         express.endRun()
       end
+      local job = lease and require('jobs').get(id) or detailsAt[i] and byId[id]
+      settled[i] = job and require('endings').settle(job, detailsAt[i] or BARE) or 0
     end
   end
 
