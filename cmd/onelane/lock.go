@@ -85,6 +85,7 @@ func (a *app) lock(ctx context.Context, key string, program []string, flags lock
 	var exit child.Exit
 	err = client.RunLocked(ctx, key, func(ctx context.Context, lock *onelane.Lock) (err error) {
 		child.RefuseSuspension()
+		awaitFullLease(ctx, lock, flags.lease)
 		command := child.UnderLease(program, flags.lease, lock.LeaseDeadline)
 		command.Env = []string{"ONELANE_KEY=" + key, "ONELANE_FENCE=" + strconv.FormatInt(lock.Fence, 10)}
 		command.Stdin, command.Stdout, command.Stderr = a.stdin, a.out.to, a.stderr
@@ -98,4 +99,12 @@ func (a *app) lock(ctx context.Context, key string, program []string, flags lock
 		return err
 	}
 	return exitSilently(exit.Code)
+}
+
+// awaitFullLease waits for the first renewal of a lock that was handed over
+// with a short lease, which would leave no time to stop the program in.
+func awaitFullLease(ctx context.Context, lock *onelane.Lock, lease time.Duration) {
+	for ctx.Err() == nil && time.Until(lock.LeaseDeadline()) < lease/2 {
+		engine.Sleep(ctx, 5*time.Millisecond)
+	}
 }

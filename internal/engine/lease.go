@@ -16,6 +16,9 @@ const DefaultLease = 30 * time.Second
 // renewalsPerLease lets several renewals fail before a lease is lost.
 const renewalsPerLease = 6
 
+// promptRenewal is how soon a short first lease is made a full one. A brief hold is over by then, and saves the call.
+const promptRenewal = 50 * time.Millisecond
+
 // CheckLease checks the length of a lease.
 func CheckLease(lease time.Duration) error {
 	return limits.DurationBetween("lease", lease, 100*time.Millisecond, 24*time.Hour)
@@ -88,6 +91,9 @@ type Lease struct {
 func (e *Engine) Keep(ctx context.Context, grant Grant) *Lease {
 	first := cmp.Or(grant.First, grant.Period)
 	l := &Lease{engine: e, grant: grant, clock: leaseClock{first, grant.Sent}, renewAt: grant.Sent.Add(first / renewalsPerLease)}
+	if first < grant.Period {
+		l.renewAt = earliest(l.renewAt, time.Now().Add(promptRenewal))
+	}
 	if !grant.MayLast {
 		l.slowAt = time.Now().Add(e.SlowAfter)
 	}
