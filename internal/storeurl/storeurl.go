@@ -6,6 +6,8 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/redis/go-redis/v9/logging"
+
 	"github.com/onelane-go/onelane"
 	"github.com/onelane-go/onelane/redisstore"
 	"github.com/onelane-go/onelane/sqlitestore"
@@ -18,6 +20,9 @@ const Default = "sqlite:onelane.db"
 // the URL, in which any part might be a password.
 var ErrMalformed = errors.New("a store is sqlite:PATH, or a URL that starts with " +
 	"redis://, rediss://, redis+sentinel://, redis+cluster:// or redis+quorum://")
+
+// The driver would print each failed dial, even of a quorum's node that nobody misses.
+func init() { logging.Disable() }
 
 // Open opens a store. Its error holds no password.
 func Open(ctx context.Context, url string) (*onelane.Store, error) {
