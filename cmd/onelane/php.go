@@ -27,7 +27,21 @@ func poolFlags(cmd *cobra.Command, pool *memcache.Config) {
 		memcache.OneAtATime, memcache.MD5, memcache.CRC, memcache.FNV132, memcache.FNV1a32, memcache.FNV164, memcache.FNV1a64, memcache.Murmur)
 	flags.StringVar(&pool.Prefix, "prefix", "", "the `text` that PHP puts before each key")
 	flags.BoolVar(&pool.HashWithPrefix, "hash-with-prefix", false, "as with OPT_HASH_WITH_PREFIX_KEY")
+	parsedFlag(cmd, &pool.Failover, "failover", func(text string) (memcache.Failover, error) {
+		on, err := parseBool(text)
+		return failoverOf(&on), err
+	}, "move a failed server's keys to the others (default true for memcache, false for memcached)").NoOptDefVal = "true"
 	flags.BoolVar(&pool.UnsignedChar, "unsigned-char", false, "hash as PHP does on ARM Linux")
+}
+
+func failoverOf(on *bool) memcache.Failover {
+	switch {
+	case on == nil:
+		return memcache.FailoverDefault
+	case *on:
+		return memcache.FailoverOn
+	}
+	return memcache.FailoverOff
 }
 
 // openPool connects to nothing yet.

@@ -32,7 +32,7 @@ func phpLocateCommand(a *app) *cobra.Command {
 With --json and no KEY it reads one object a line from standard input, and prints
 an array of server indexes for each. The fields are extension, servers (each with
 host, port and weight) and keys, and optionally strategy, hash, prefix,
-hash_with_prefix, unsigned_char and down. Others are ignored.`,
+hash_with_prefix, unsigned_char, failover and down. Others are ignored.`,
 		Example: `  onelane php locate --extension memcache --servers 10.0.0.1:11211,10.0.0.2:11211 roles:7
   onelane php locate --json < pools.jsonl`,
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -40,7 +40,7 @@ hash_with_prefix, unsigned_char and down. Others are ignored.`,
 			if len(keys) > 0 {
 				return a.locateKeys(pool, keys, down)
 			}
-			if !a.out.json || changedFlag(cmd, "servers", "extension", "strategy", "hash", "prefix", "hash-with-prefix", "unsigned-char", "down") != "" {
+			if !a.out.json || changedFlag(cmd, "servers", "extension", "strategy", "hash", "prefix", "hash-with-prefix", "unsigned-char", "failover", "down") != "" {
 				return usagef("missing a KEY; or give --json alone, to read pools and keys from standard input")
 			}
 			_, err := interruptibly(cmd.Context(), func() (any, error) { return nil, a.locateLines() })
@@ -107,6 +107,7 @@ type poolLine struct {
 	Prefix         string            `json:"prefix"`
 	HashWithPrefix bool              `json:"hash_with_prefix"`
 	UnsignedChar   bool              `json:"unsigned_char"`
+	Failover       *bool             `json:"failover"`
 	Down           []int             `json:"down"`
 	Keys           []string          `json:"keys"`
 }
@@ -130,6 +131,7 @@ func locateLine(text []byte) ([]int, error) {
 		Extension: memcache.Extension(strings.ToLower(line.Extension)),
 		Strategy:  memcache.Strategy(strings.ToLower(line.Strategy)),
 		Hash:      memcache.Hash(strings.ToLower(line.Hash)),
+		Failover:  failoverOf(line.Failover),
 		Servers:   line.Servers, Prefix: line.Prefix, HashWithPrefix: line.HashWithPrefix, UnsignedChar: line.UnsignedChar,
 	})
 	if err != nil {

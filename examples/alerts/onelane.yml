@@ -1,0 +1,84 @@
+# Prometheus alert rules for Onelane. Add this file to rule_files, and fit the
+# thresholds to your traffic.
+#
+# Every process on a store reports the same queue gauges, so those take max.
+# Counters are each process's own, so those take sum.
+groups:
+  - name: onelane
+    rules:
+      - alert: OnelaneStoreDown
+        expr: min by (instance) (onelane_store_up) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot read its store."
+          description: Run onelane doctor.
+
+      - alert: OnelaneRenewalsFailing
+        expr: |
+          sum by (instance) (rate(onelane_lease_renewals_total{result=~"error|refused"}[5m]))
+            / sum by (instance) (rate(onelane_lease_renewals_total[5m])) > 0.05
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of lease renewals fail on {{ $labels.instance }}."
+          description: The store is slow or out of reach, or the process is starved of CPU.
+
+      - alert: OnelaneLeasesLapsing
+        expr: sum by (queue) (increase(onelane_leases_lost_total{outcome="lapsed"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Jobs in {{ $labels.queue }} were handed on because their worker died or froze."
+
+      - alert: OnelaneBacklog
+        expr: max by (queue) (onelane_jobs{state="waiting"}) > 10000
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanize }} jobs are waiting in {{ $labels.queue }}."
+          description: "Run onelane keys list --stuck --queue {{ $labels.queue }}."
+
+      - alert: OnelaneJobsWaitingLong
+        expr: max by (queue) (onelane_oldest_waiting_seconds) > 300
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A job in {{ $labels.queue }} has been due for {{ $value | humanizeDuration }}."
+          description: The queue is paused, or has too few workers.
+
+      - alert: OnelaneSlowJobs
+        expr: sum by (queue) (increase(onelane_slow_total[15m])) > 10
+        labels: {severity: warning}
+        annotations:
+          summary: 'Keys are held for long in {{ or $labels.queue "locks" }}.'
+          description: The log names each slow job and lock.
+
+      - alert: OnelaneDuplicateEnqueues
+        expr: |
+          sum by (queue) (rate(onelane_enqueues_total{outcome="duplicate"}[15m]))
+            / sum by (queue) (rate(onelane_enqueues_total[15m])) > 0.1
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of enqueues to {{ $labels.queue }} are duplicates."
+          description: They were turned away, but a producer may be stuck resending.
+
+      - alert: OnelaneDuplicateEffects
+        expr: sum(increase(onelane_effects_total{outcome=~"duplicate|stale_fence"}[15m])) > 10
+        labels: {severity: info}
+        annotations:
+          summary: Jobs are running again after their effect. Nothing was applied twice.
+
+      - alert: OnelaneAuditMismatch
+        expr: max by (counter) (onelane_audit_mismatches) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} values of {{ $labels.counter }} differ from their receipts."
+          description: onelane audit lists them.
+
+      - alert: OnelaneTicksSkipped
+        expr: sum by (schedule) (increase(onelane_schedule_ticks_total{outcome=~"duplicate|key_busy|lane_full"}[1h])) > 2
+        labels: {severity: warning}
+        annotations:
+          summary: "The schedule {{ $labels.schedule }} keeps skipping ticks."
+          description: "onelane schedules show {{ $labels.schedule }} names the job in its way."
