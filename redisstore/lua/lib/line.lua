@@ -1,12 +1,12 @@
 -- A key's line: its holder, the hand-over to the next, and the notices that say so.
 local book = require('line_book')
 local db = require('db')
+local formats = require('line_formats')
 local waiters = require('line_waiters')
 
 local lines = {}
 
-local RECORD, RECORD_SIZE = '<dddddBBBBc16', 60 -- and then the holder's name
-local NOTICE = '<c16dd'
+local RECORD, NOTICE = formats.LINE, formats.NOTICE
 local NOBODY = '\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0'
 local FARTHEST_DEADLINE = 2 * 24 * 3600 * 1000000 -- twice the longest lease
 
@@ -33,18 +33,22 @@ function lines.of(key)
   if line then
     return line
   end
-  line = { key = key, fence = 0, deadline = 0, since = 0, lease = 0, heldUntil = 0, ticket = NOBODY, holder = '' }
   local record = book.get('k' .. key)
-  local revoked, kept, main, skip
-  if record and #record >= RECORD_SIZE then
-    line.fence, line.deadline, line.since, line.lease, line.heldUntil, revoked, kept, main, skip, line.ticket =
-      struct.unpack(RECORD, record)
-    line.holder = string.sub(record, RECORD_SIZE + 1)
-  elseif record then
-    book.repairs, main, skip = book.repairs + 1, 1, 1
+  local isWhole, fence, deadline, since, lease, heldUntil, revoked, kept, main, skip, ticket, holder
+  if record then
+    isWhole, fence, deadline, since, lease, heldUntil, revoked, kept, main, skip, ticket, holder =
+      pcall(struct.unpack, RECORD, record)
   end
-  -- kept says that a gate has a policy or pacing history for the key.
-  line.revoked, line.kept, line.queued = revoked == 1, kept == 1, { main == 1, skip == 1 }
+  if record and not isWhole then
+    book.repairs, fence, main, skip = book.repairs + 1, 0, 1, 1
+  end
+  line = {
+    key = key, fence = fence or 0, deadline = deadline or 0, since = since or 0, lease = lease or 0,
+    ticket = ticket or NOBODY, holder = holder or '', revoked = revoked == 1, queued = { main == 1, skip == 1 },
+    heldUntil = heldUntil or 0,
+    kept = kept == 1, -- a gate has a policy or pacing history for the key
+    stirred = false, -- the key or the front of a queue may have become free
+  }
   loaded[key] = line
   return line
 end
@@ -107,7 +111,7 @@ local function save(line)
   local isUsed = line.fence > 0 or main or skip or line.kept or line.heldUntil > db.now
   book.set('k' .. line.key, isUsed and struct.pack(RECORD, line.fence, line.deadline, line.since, line.lease,
     line.heldUntil, line.revoked and 1 or 0, line.kept and 1 or 0, main and 1 or 0, skip and 1 or 0,
-    line.ticket) .. line.holder)
+    line.ticket, #line.holder, line.holder))
 end
 
 -- Saves the lines and sends the notices, but returns those for the caller's ear.

@@ -7,9 +7,9 @@
 --   s SENDER  a sender's last answer
 local db = require('db')
 local format = require('format')
+local formats = require('line_formats')
 
-local HEADER = '<Bdddddd'
-local ANSWER = '<dd' -- sequence number, time
+local HEADER, ANSWER = formats.HEADER, formats.ANSWER
 local REPLAY_WINDOW = 10 * 60 * 1000000
 
 local book = { fence = 0, place = 0, sweepAt = 0, cursor = 0, lapsed = 0, repairs = 0 }

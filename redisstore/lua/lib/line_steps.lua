@@ -3,10 +3,11 @@
 -- answer is a packed standing for each step, and then the notices for that ear.
 local book = require('line_book')
 local db = require('db')
+local formats = require('line_formats')
 local lines = require('line')
 local waiters = require('line_waiters')
 
-local STEP, STANDING = '<BBc16dddHc0Hc0', '<BddI4'
+local STEP, STANDING = formats.STEP, formats.STANDING
 local JOIN, TRY, LEAVE, RENEW, RELEASE, REVOKE, EVICT, HOLD, CLEAR_HOLD = 1, 2, 3, 4, 5, 6, 7, 8, 9
 local HELD, WAITING, BUSY, LOST, DONE, PASSED, FULL = 1, 2, 3, 4, 5, 6, 7
 local SOON = 1000
@@ -128,13 +129,14 @@ local function make(line, step)
 end
 
 -- Returns the steps, their keys, and the fields that they will read.
-local function parse(packed)
-  local steps, keys, fields, at = {}, {}, {}, 1
+local function parse(packed, at)
+  local steps, keys, fields = {}, {}, {}
   while at <= #packed do
     local op, queue, ticket, fence, lease, place, key, holder
     op, queue, ticket, fence, lease, place, key, holder, at = struct.unpack(STEP, packed, at)
-    steps[#steps + 1] =
-      { op = op, queue = queue, ticket = ticket, fence = fence, lease = lease, place = place, key = key, holder = holder }
+    steps[#steps + 1] = {
+      op = op, queue = queue, ticket = ticket, fence = fence, lease = lease, place = place, key = key, holder = holder,
+    }
     keys[#steps], fields[#fields + 1] = key, 'k' .. key
     if op <= LEAVE then
       fields[#fields + 1] = 'w' .. ticket
@@ -143,9 +145,11 @@ local function parse(packed)
   return steps, keys, fields
 end
 
-return function(bound)
+-- bound limits each line, unless it is 0. A script that has made the first steps
+-- itself also passes where the rest begin, and its standings and notices.
+return function(bound, from, standingsBefore, noticesBefore)
   local sender, sequence = 's' .. ARGV[2], tonumber(ARGV[3])
-  local steps, keys, fields = parse(ARGV[5])
+  local steps, keys, fields = parse(ARGV[5], from or 1)
   fields[#fields + 1], maxWaiters = sender, bound
   book.open(fields)
   local answer = book.recall(sender, sequence)
@@ -163,7 +167,7 @@ return function(bound)
     if book.sweepAt <= now then
       require('line_sweep').unasked()
     end
-    answer = table.concat(standings) .. lines.close(ear)
+    answer = (standingsBefore or '') .. table.concat(standings) .. (noticesBefore or '') .. lines.close(ear)
   end
   -- A repeat is written again, because WAIT covers only its own connection's writes.
   book.remember(sender, sequence, answer)

@@ -6,7 +6,7 @@ local db = require('db')
 
 local waiters = { MAIN = 1, SKIP = 2 }
 
-local RECORD = '<ddddBHc0Hc0Hc0'
+local RECORD = require('line_formats').WAITER
 local SETS = { 'queue:', 'skip:' }
 
 local dropsLeft = 1000 -- bounds one call

@@ -1,0 +1,17 @@
+-- How lines are packed: the records of the hash "lines", and what a call sends and gets.
+return {
+  -- format, last fence, last place, when to sweep next and from where, lapses and repairs to report
+  HEADER = '<Bdddddd',
+  -- fence, deadline, since, lease, end of a gate's hold, revoked, kept, each queue in use, ticket, holder
+  LINE = '<dddddBBBBc16Hc0',
+  -- deadline, since, lease, place, queue, key, ear, holder
+  WAITER = '<ddddBHc0Hc0Hc0',
+  -- sequence number and time; the answer follows
+  ANSWER = '<dd',
+  -- op, queue, ticket, fence, lease, place, key, holder
+  STEP = '<BBc16dddHc0Hc0',
+  -- status, fence, retry, ahead
+  STANDING = '<BddI4',
+  -- ticket, fence, retry
+  NOTICE = '<c16dd',
+}
