@@ -1,0 +1,74 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// reading is what one run gives.
+type reading struct {
+	locks float64 // a second
+	// handOffs leaves out the times that a contender took the key straight back, while the others slept.
+	handOffs    float64
+	longestWait time.Duration
+}
+
+// guarded is what the lock protects.
+type guarded struct {
+	holder, lastHolder atomic.Int64
+	locks, handOffs    atomic.Int64
+}
+
+// visit is a holder's work. It yields, so that a second holder would be seen.
+func (g *guarded) visit(contender int64) error {
+	alone := g.holder.CompareAndSwap(0, contender)
+	runtime.Gosched()
+	g.locks.Add(1)
+	if last := g.lastHolder.Swap(contender); last != contender && last != 0 {
+		g.handOffs.Add(1)
+	}
+	if !alone || !g.holder.CompareAndSwap(contender, 0) {
+		return errors.New("two contenders held the lock at once")
+	}
+	return nil
+}
+
+// contend has clients take and release one key as fast as they can.
+func contend(ctx context.Context, addr string, connect connector, contenders int, length time.Duration) (reading, error) {
+	lockers := make([]locker, contenders)
+	for i := range lockers {
+		l, err := connect(ctx, addr)
+		if err != nil {
+			return reading{}, err
+		}
+		defer l.Close()
+		lockers[i] = l
+	}
+	var g guarded
+	waits, start := make([]time.Duration, contenders), time.Now()
+	group, ctx := errgroup.WithContext(ctx)
+	for i, l := range lockers {
+		group.Go(func() error {
+			for asked := time.Now(); asked.Sub(start) < length; asked = time.Now() {
+				release, err := l.lock(ctx)
+				if err != nil {
+					return err
+				}
+				waits[i] = max(waits[i], time.Since(asked))
+				if err := errors.Join(g.visit(int64(i+1)), release()); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	err := group.Wait()
+	took := time.Since(start).Seconds()
+	return reading{float64(g.locks.Load()) / took, float64(g.handOffs.Load()) / took, slices.Max(waits)}, err
+}
