@@ -33,6 +33,7 @@ type courier struct {
 type errand struct {
 	step     store.Step
 	deadline time.Time // of its resends
+	then     func()    // if set, is called once it is done
 
 	done     chan struct{}
 	sent     time.Time // the first time
@@ -42,6 +43,29 @@ type errand struct {
 
 func newErrand(step store.Step, deadline time.Time) *errand {
 	return &errand{step: step, deadline: deadline, done: make(chan struct{})}
+}
+
+func (r *errand) finish(err error) {
+	r.err = err
+	close(r.done)
+	if r.then != nil {
+		r.then()
+	}
+}
+
+// postFarewell is post for a release that nobody waits for, except Close.
+func (c *courier) postFarewell(r *errand) {
+	farewells := &c.engine.lines.farewells
+	farewells.Add(1)
+	r.then = func() { farewells.Add(-1) }
+	c.post(r)
+}
+
+// awaitFarewells gives releases that are on their way a little time, or their keys would stay taken for a lease.
+func (e *Engine) awaitFarewells() {
+	for deadline := time.Now().Add(answerGrace); e.lines.farewells.Load() > 0 && time.Now().Before(deadline); {
+		time.Sleep(time.Millisecond)
+	}
 }
 
 // post sends an errand, and does not wait.
@@ -118,10 +142,10 @@ func (c *courier) deliver(ctx context.Context, batch []*errand) {
 	})
 	c.senders.put(call)
 	for i, r := range batch {
-		if r.sent, r.err = sent, err; err == nil {
+		if r.sent = sent; err == nil {
 			r.standing = stepped.Standings[i]
 		}
-		close(r.done)
+		r.finish(err)
 	}
 	for _, notice := range stepped.Notices {
 		ear.hear(notice)
@@ -142,8 +166,7 @@ func (c *courier) withdraw(chosen func(*errand) bool, err error) bool {
 		if !chosen(r) {
 			return false
 		}
-		r.err = err
-		close(r.done)
+		r.finish(err)
 		return true
 	})
 	return len(c.pending) < before

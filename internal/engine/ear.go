@@ -18,6 +18,7 @@ type lineState struct {
 	earOnce, locksOnce sync.Once
 	ear                *ear
 	locks              [store.LockShards]*lines
+	farewells          atomic.Int64
 }
 
 // ear passes the store's notices to this engine's waiters.

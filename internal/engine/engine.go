@@ -75,6 +75,7 @@ func New(base store.Base, config Config) *Engine {
 	e.waiters.vigils = map[store.Partition]*vigil{}
 	e.life, e.end = context.WithCancelCause(context.Background())
 	e.close = sync.OnceValue(func() error {
+		e.awaitFarewells()
 		e.mu.Lock()
 		e.end(store.ErrClosed)
 		e.mu.Unlock()

@@ -154,8 +154,7 @@ func (p *Pass) Release() error {
 	return p.tenure.Release()
 }
 
-// ReleaseSoon is Release without the wait for the store. A release that has
-// not been sent when the engine closes is left to the lease.
+// ReleaseSoon is Release without the wait for the store.
 func (p *Pass) ReleaseSoon() {
 	if p.tenure != nil {
 		p.tenure.ReleaseSoon()

@@ -75,12 +75,12 @@ func (t *Tenure) Release() error {
 }
 
 // ReleaseSoon is Release without the wait for the store. Steps that this
-// process makes later still come after it.
+// process makes later still come after it, and Close waits a little for it.
 func (t *Tenure) ReleaseSoon() {
 	t.release.Do(func() {
 		if !t.Stop() {
 			t.err = ErrLeaseLost
 		}
-		t.lines.steps.post(t.errand(store.OpRelease, t.engine.OutageWindow))
+		t.lines.steps.postFarewell(t.errand(store.OpRelease, t.engine.OutageWindow))
 	})
 }
