@@ -20,8 +20,8 @@ func TestGatePoliciesAreSetAndResetWithoutShowingCredentials(t *testing.T) {
 		s.ok(err)
 		listed := s.get(keys).has(gate.HashKey(secret), `"status":"running"`, `"load":0.1`)
 		equal(t, "the credential is shown", strings.Contains(listed.body, secret), false)
-		pass.Hold(10 * time.Minute)
-		pass.Release()
+		s.ok(pass.Hold(10 * time.Minute))
+		s.ok(pass.Release())
 
 		s.call("PATCH "+keys, `{"keys": ["`+secret+`", "other"], "policy": {"mode": "Throttle", "label": "<b>"}}`).is(200)
 		s.get(keys+"?key="+gate.HashKey(secret)).has(`"status":"held"`, `"policy":{"mode":"throttle"`, `"label":"<b>"`)

@@ -245,7 +245,7 @@ func TestFlushingTheScriptCacheBreaksNothing(t *testing.T) {
 }
 
 func TestManyLeasesLapseAndManyJobsComeDueAtOnce(t *testing.T) {
-	const crowd = 1200 // several of a store's batches
+	const crowd = store.MaxBatch + 10
 	onEachStore(t, func(t *testing.T, s *site) {
 		s.addMany(crowd, func(i int) string { return jobText("A", fmt.Sprintf(`"key": "%d"`, i)) })
 		for claimed := 0; claimed < crowd; {
