@@ -18,6 +18,7 @@ type Tenure struct {
 
 	lines  *lines
 	ticket store.Ticket
+	period time.Duration // a renewal may begin before Lease is set
 
 	release sync.Once
 	err     error
@@ -25,7 +26,7 @@ type Tenure struct {
 
 // keep renews the key that a waiter has won.
 func (w *waiter) keep(ctx context.Context) *Tenure {
-	t := &Tenure{Key: w.step.Key, Fence: w.standing.Fence, lines: w.lines, ticket: w.step.Ticket}
+	t := &Tenure{Key: w.step.Key, Fence: w.standing.Fence, lines: w.lines, ticket: w.step.Ticket, period: w.step.Lease}
 	grant := Grant{Queue: w.lines.gate, Key: t.Key, Period: w.step.Lease, Sent: w.sent, Renew: t.renew, MayLast: w.lines.gate != ""}
 	if w.handed {
 		grant.First = w.step.Place
@@ -44,12 +45,12 @@ func (t *Tenure) Value(key any) any {
 }
 
 func (t *Tenure) errand(op store.Op, patience time.Duration) *errand {
-	return newErrand(store.Step{Op: op, Key: t.Key, Ticket: t.ticket, Fence: t.Fence, Lease: t.grant.Period}, time.Now().Add(patience))
+	return newErrand(store.Step{Op: op, Key: t.Key, Ticket: t.ticket, Fence: t.Fence, Lease: t.period}, time.Now().Add(patience))
 }
 
 func (t *Tenure) renew(ctx context.Context) (bool, error) {
 	renewals := &t.lines.renewals
-	standing, err := renewals.await(ctx, renewals.post(t.errand(store.OpRenew, 0)), t.grant.Period)
+	standing, err := renewals.await(ctx, renewals.post(t.errand(store.OpRenew, 0)), t.period)
 	return standing.Status == store.LineHeld, err
 }
 
