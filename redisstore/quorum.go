@@ -135,7 +135,7 @@ func (q *quorum) greet(ctx context.Context) error {
 }
 
 // found lets the nodes of a new quorum vote. To themselves they look as if they
-// had lost their data, but with no fence on any node there was nothing to lose.
+// had lost their data, but where none votes or knows of a fence, nothing was lost.
 func (q *quorum) found(ctx context.Context, answered []quorumBallot) {
 	p := q.newPoll()
 	for _, b := range answered {

@@ -3,6 +3,7 @@ package redisstore
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -35,6 +36,8 @@ type quorumNode struct {
 	requests chan quorumRequest
 	stopped  chan struct{}
 	checked  bool
+	// askedAt is when the node was first sent a call since it last answered one; nil if it owes nothing.
+	askedAt atomic.Pointer[time.Time]
 }
 
 type quorumRequest struct {
@@ -73,6 +76,11 @@ func (n *quorumNode) post(request quorumRequest) {
 	}
 }
 
+func (n *quorumNode) silentFor(d time.Duration) bool {
+	askedAt := n.askedAt.Load()
+	return askedAt != nil && time.Since(*askedAt) > d
+}
+
 func (n *quorumNode) serve() {
 	defer close(n.stopped)
 	for {
@@ -105,7 +113,11 @@ func (n *quorumNode) deliver(batch []quorumRequest) {
 	if len(batch) == 0 {
 		return
 	}
+	n.askedAt.CompareAndSwap(nil, new(time.Now()))
 	reply, err := n.call(batch)
+	if err == nil {
+		n.askedAt.Store(nil)
+	}
 	r := toRow(reply)
 	ballot := quorumBallot{node: n, err: err, now: r.time(), lastFence: r.int(), rest: time.Duration(r.int()) * time.Microsecond, runID: r.text()}
 	n.quorum.noteFence(ballot.lastFence)

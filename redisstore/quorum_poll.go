@@ -60,7 +60,7 @@ func (p *quorumPoll) await(ctx context.Context, decided func() bool, grace time.
 	if quorate() {
 		return p.collect(ctx, decided, grace)
 	}
-	if answered := p.answered(); len(answered) >= q.majority() && q.highest.Load() == 0 {
+	if answered := p.answered(); len(answered) >= q.majority() && len(p.voters) == 0 && q.highest.Load() == 0 {
 		q.found(ctx, answered)
 	}
 	return p.failure()
@@ -104,9 +104,25 @@ func (p *quorumPoll) count(op int, verdict int64) (n int) {
 
 func (p *quorumPoll) carried(op int) bool { return p.count(op, quorumYes) >= p.quorum.majority() }
 
-// settled reports whether the missing ballots can no longer change what carried says.
-func (p *quorumPoll) settled(op int) bool {
-	return p.carried(op) || p.count(op, quorumYes)+p.sent-len(p.ballots) < p.quorum.majority()
+// settle waits until the missing ballots cannot change whether any of the first
+// ops is carried. A node that has been silent for longer than grace already is
+// not waited for: claims that split the others would keep each other out meanwhile.
+func (p *quorumPoll) settle(ctx context.Context, ops int, grace time.Duration) error {
+	settled := func() bool {
+		expected := 0
+		for _, node := range p.quorum.nodes {
+			if _, arrived := p.ballotOf(node); !arrived && (grace == quorumTimeout || !node.silentFor(grace)) {
+				expected++
+			}
+		}
+		for op := range ops {
+			if !p.carried(op) && p.count(op, quorumYes)+expected >= p.quorum.majority() {
+				return false
+			}
+		}
+		return true
+	}
+	return p.await(ctx, settled, grace)
 }
 
 // plausible reports whether a majority may have what some voters do, given that the silent ones might.
@@ -116,15 +132,16 @@ func (p *quorumPoll) plausible(some int) bool {
 
 // agreed reports whether a node voted for an operation.
 func (p *quorumPoll) agreed(node *quorumNode, op int) bool {
-	answer := p.ballotOf(node).answer(op)
+	ballot, _ := p.ballotOf(node)
+	answer := ballot.answer(op)
 	return answer.int() == quorumYes
 }
 
-func (p *quorumPoll) ballotOf(node *quorumNode) quorumBallot {
+func (p *quorumPoll) ballotOf(node *quorumNode) (ballot quorumBallot, arrived bool) {
 	if i := slices.IndexFunc(p.ballots, func(b quorumBallot) bool { return b.node == node }); i >= 0 {
-		return p.ballots[i]
+		return p.ballots[i], true
 	}
-	return quorumBallot{node: node, err: errQuorumSilence}
+	return quorumBallot{node: node, err: errQuorumSilence}, false
 }
 
 // failure says why there is no majority. It is ErrUnavailable unless waiting cannot help.
@@ -132,7 +149,7 @@ func (p *quorumPoll) failure() error {
 	var reasons []string
 	var lasting []error
 	for _, node := range p.quorum.nodes {
-		switch b := p.ballotOf(node); {
+		switch b, _ := p.ballotOf(node); {
 		case b.err != nil:
 			reasons = append(reasons, node.name+": "+strings.TrimPrefix(b.err.Error(), store.ErrUnavailable.Error()+": "))
 			if !errors.Is(b.err, store.ErrUnavailable) {

@@ -75,7 +75,7 @@ func (q *quorum) decide(ctx context.Context, motions []*quorumMotion) error {
 		}
 	}
 	p := q.ask(ops...)
-	err := p.await(ctx, p.allSettled(len(ops)), grace)
+	err := p.settle(ctx, len(ops), grace)
 	var won []*quorumBid
 	var lost []quorumOp
 	for i, m := range motions {
@@ -98,17 +98,6 @@ func (q *quorum) decide(ctx context.Context, motions []*quorumMotion) error {
 	}
 	q.spreadRenewed(ctx, p, motions)
 	return err
-}
-
-func (p *quorumPoll) allSettled(ops int) func() bool {
-	return func() bool {
-		for op := range ops {
-			if !p.settled(op) {
-				return false
-			}
-		}
-		return true
-	}
 }
 
 func (p *quorumPoll) sawHolder(op int) bool {
@@ -184,7 +173,7 @@ func (q *quorum) confirm(ctx context.Context, bids []*quorumBid) error {
 		ops[i] = bid.as(quorumConfirm, bid.fence)
 	}
 	p := q.ask(ops...)
-	err := p.await(ctx, p.allSettled(len(ops)), quorumTimeout)
+	err := p.settle(ctx, len(ops), quorumTimeout)
 	var lost []quorumOp
 	copies := map[int]quorumOp{}
 	for i, bid := range bids {

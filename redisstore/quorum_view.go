@@ -11,7 +11,7 @@ import (
 
 func (q *quorum) Lock(ctx context.Context, key string) (store.Line, error) {
 	p := q.ask(quorumOp{kind: quorumRead, shard: store.LockShardOf(key), key: key})
-	if err := p.await(ctx, p.allSettled(1), quorumLastGrace); err != nil {
+	if err := p.settle(ctx, 1, quorumLastGrace); err != nil {
 		return store.Line{}, err
 	}
 	var holds []quorumHold

@@ -15,8 +15,8 @@ function holds.unpack(packed, at)
 end
 
 function holds.pack(hold)
-  local holder = hold.holder
-  return struct.pack(LAYOUT, hold.ticket, hold.state, hold.fence, hold.since, hold.deadline, hold.lease, #holder, holder)
+  return struct.pack(LAYOUT, hold.ticket, hold.state, hold.fence, hold.since, hold.deadline, hold.lease,
+    #hold.holder, hold.holder)
 end
 
 function holds.put(shard, key, hold)
