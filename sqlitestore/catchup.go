@@ -54,6 +54,9 @@ func (p *partition) catchUp() {
 	if p.timers.pace <= p.now {
 		p.lookAtPaced()
 	}
+	if p.pacedAt > p.now { // the clock went back, so lanes that wait out a gap have the wrong time for its end
+		p.pacedAt, p.reviewing, p.reviewAfter = p.now, true, ""
+	}
 	if p.reviewing {
 		p.reviewLanes()
 	}

@@ -143,5 +143,6 @@ func (p *partition) setPaced(l *lane, until int64) {
 	if l.pacedUntil = until; until != 0 {
 		p.exec("REPLACE INTO paced_lanes VALUES (?, ?, ?)", p.id, until, l.key)
 		p.noteTimer(until)
+		p.pacedAt = p.now
 	}
 }

@@ -44,13 +44,15 @@ type tally struct {
 	waitedSeconds         float64
 	repairs, lapsed       int // since a Sweep last reported
 
+	pacedAt int64 // when a lane was last made to wait for its pace
+
 	// After a change to the settings, the lanes past reviewAfter have yet to be looked at.
 	reviewing   bool
 	reviewAfter string
 }
 
 func (t *tally) fields(c *codec) {
-	number(c, &t.lastFence, &t.tickets, &t.unindexed, &t.started, &t.done, &t.failed)
+	number(c, &t.lastFence, &t.tickets, &t.unindexed, &t.started, &t.done, &t.failed, &t.pacedAt)
 	for i := range t.counts {
 		number(c, &t.counts[i])
 	}

@@ -42,7 +42,8 @@ import (
 //  4. Retrying jobs that are due start to wait, by due time and id.
 //  5. Lanes that have waited out their pace are looked at, by time and key.
 //  6. After a change to the queue's own fields, every lane is looked at, by
-//     key within a batch. Configure does the first batch itself.
+//     key within a batch. Configure does the first batch itself. The same
+//     follows if the clock is before the gap that some lane is waiting out.
 //
 // Renew and the Reader do not catch up.
 type Jobs interface {

@@ -140,6 +140,16 @@ var paceRules = []rule{
 		h.add(job("B").on("k"))
 		h.wantClaimIn(2*second, "B")
 	}},
+	{"a clock that went back does not hold up a lane that is waiting out its gap", func(h *harness) {
+		h.configure("k", gap(2*second, 2*second))
+		h.add(jobs("k", "A B C")...)
+		h.wantRuns("A")
+		for _, name := range []string{"B", "C"} {
+			h.advance(-hour)
+			h.wantClaimIn(2*second, name)
+			h.complete(name)
+		}
+	}},
 	{"a change of gap reaches a lane that is waiting", func(h *harness) {
 		for _, key := range []string{queue, "k"} {
 			h.configure(key, gap(hour, hour))

@@ -28,6 +28,11 @@ func (p *partition) catchUp() {
 	for _, l := range paced {
 		p.look(l, back)
 	}
+	for _, l := range p.lanesByKey() {
+		if !l.pacedUntil.IsZero() && l.history.gapBegan.After(p.now) {
+			p.look(l, back)
+		}
+	}
 }
 
 func (p *partition) dueIn(state store.State) []*job {

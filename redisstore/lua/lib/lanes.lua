@@ -172,6 +172,7 @@ local function look(lane, front)
   if blockedUntil then
     db.write('ZADD', 'paced', blockedUntil, lane.key)
     partition.wakeAt(blockedUntil)
+    partition.pacedAt = db.now
   end
   if not id or blockedUntil then
     lane.ticket = 0

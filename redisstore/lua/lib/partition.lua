@@ -3,19 +3,22 @@
 local db = require('db')
 local format = require('format')
 
-local COUNTERS = '<dddddddddddddddddBBc0'
+local COUNTERS = '<ddddddddddddddddddBBc0'
 
 local stored = db.call('HMGET', 'meta', 'format', 'counters', 'fields')
 format.check(stored[1])
 
 local NEVER = math.huge
 local sequence, fence, wake, lapse, lapseSeen, leaseCursor, laneCursor, watchedUntil, unindexed,
-  started, done, failed, waited, repairs, lapsed, withdrawn, doubted, idle, lines =
-  0, 0, NEVER, NEVER, NEVER, 0, -1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, ''
+  started, done, failed, waited, repairs, lapsed, withdrawn, doubted, pacedAt, idle, lines =
+  0, 0, NEVER, NEVER, NEVER, 0, -1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, ''
 if stored[2] then
   sequence, fence, wake, lapse, lapseSeen, leaseCursor, laneCursor, watchedUntil, unindexed,
-    started, done, failed, waited, repairs, lapsed, withdrawn, doubted, idle, lines =
+    started, done, failed, waited, repairs, lapsed, withdrawn, doubted, pacedAt, idle, lines =
     struct.unpack(COUNTERS, stored[2])
+end
+if pacedAt > db.now then -- the clock went back, so lanes that wait out a gap have the wrong time for its end
+  pacedAt, laneCursor, wake = db.now, 0, math.min(wake, db.now)
 end
 
 local partition = {
@@ -36,6 +39,7 @@ local partition = {
   lapsed = lapsed,
   withdrawn = withdrawn, -- entries that keyless jobs have left behind in the lines
   doubted = doubted, -- the highest ticket of an express lane that changed while in line
+  pacedAt = pacedAt, -- when a lane was last made to wait for its pace
   lines = lines, -- a byte for each priority in use, highest first
 
   -- What this call has done that others may be waiting for.
@@ -94,7 +98,7 @@ function partition.commit()
   end
   local counters = struct.pack(COUNTERS, sequence, p.fence, p.wake, p.lapse, p.lapseSeen, p.leaseCursor,
     p.laneCursor, p.watchedUntil, p.unindexed, p.started, p.done, p.failed, p.waited, p.repairs, p.lapsed,
-    p.withdrawn, p.doubted, p.short and 1 or idle, #p.lines, p.lines)
+    p.withdrawn, p.doubted, p.pacedAt, p.short and 1 or idle, #p.lines, p.lines)
   if not stored[1] then
     db.write('HSET', 'meta', 'format', format.VERSION)
   end
