@@ -13,14 +13,18 @@ import (
 const (
 	// lockPatience is how long a call waits for another process to let go of the file.
 	lockPatience = 5 * time.Second
-	// lockPoll is the longest pause between two tries for the lock, until the
-	// wait has grown so long that its holder is likely to be stuck or short of CPU.
+	// lockPoll is the longest pause between two tries for the lock, until one
+	// holder has had it so long that it is likely to be stuck or short of CPU.
 	lockPoll = time.Millisecond
 
 	primaryCode = 0xff // masks an extended result code
 )
 
-var errBusy = errors.New("another process holds the file's lock")
+var (
+	errBusy = errors.New("another process holds the file's lock")
+	// errOvertaken goes with errBusy when another process has committed since the last try.
+	errOvertaken = errors.New("others keep writing")
+)
 
 // conn is a connection and its prepared statements. It uses the driver
 // directly, since database/sql costs as much per row as SQLite does.
@@ -108,18 +112,21 @@ func (c *conn) rollback() {
 
 // whileBusy repeats attempt while another process is in its way, until patience
 // runs out or giveUp has a reason. SQLite's own handler soon backs off to long sleeps,
-// which lets a busy process starve the one that has waited longest.
+// which lets a busy process starve the one that has waited longest. Here the
+// pauses follow the present holder's time, so all who wait try equally often.
 func whileBusy(patience time.Duration, giveUp, attempt func() error) error {
-	for began := time.Now(); ; {
+	for began, heldSince := time.Now(), time.Now(); ; {
 		err := attempt()
-		waited := time.Since(began)
-		if !errors.Is(err, errBusy) || waited > patience {
+		if !errors.Is(err, errBusy) || time.Since(began) > patience {
 			return err
+		}
+		if errors.Is(err, errOvertaken) {
+			heldSince = time.Now()
 		}
 		if err := giveUp(); err != nil {
 			return err
 		}
-		time.Sleep(rand.N(min(max(lockPoll, waited/100), 20*lockPoll)))
+		time.Sleep(rand.N(min(max(lockPoll, time.Since(heldSince)/100), 20*lockPoll)))
 	}
 }
 

@@ -3,6 +3,7 @@ package sqlitestore
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -35,8 +36,9 @@ type writer struct {
 	mu      sync.Mutex
 	waiting []*request
 
-	kept        keptLanes
-	dataVersion int64 // changes when another connection commits
+	kept            keptLanes
+	dataVersion     int64 // changes when another connection commits
+	versionWhenBusy int64 // the same, as of the last try that found the lock taken
 
 	stintBegan, lastCommit, lastRival time.Time
 }
@@ -145,14 +147,25 @@ func (w *writer) stepAside() {
 }
 
 func (w *writer) lock(patience time.Duration, giveUp func() error) error {
-	return whileBusy(patience, giveUp, func() error {
-		err := w.conn.run("BEGIN IMMEDIATE")
-		if errors.Is(err, errBusy) {
-			w.lastRival, w.stintBegan = time.Now(), time.Now()
-		}
-		return err
-	})
+	return whileBusy(patience, giveUp, w.tryLock)
 }
+
+func (w *writer) tryLock() error {
+	err := w.conn.run("BEGIN IMMEDIATE")
+	if !errors.Is(err, errBusy) {
+		return err
+	}
+	w.lastRival, w.stintBegan = time.Now(), time.Now()
+	seen := w.versionWhenBusy
+	// A failure here costs only a longer pause.
+	_ = (&tx{conn: w.conn}).try(func(t *tx) { w.versionWhenBusy = t.dataVersion() })
+	if w.versionWhenBusy != seen {
+		return fmt.Errorf("%w (%w)", err, errOvertaken)
+	}
+	return err
+}
+
+func (t *tx) dataVersion() int64 { return t.one("PRAGMA data_version").int(0) }
 
 // serveGroup answers as many waiting calls as fit in one transaction. If that
 // fails, each is tried alone, so that none suffers for another.
@@ -216,7 +229,7 @@ func (w *writer) serveAlone(r *request) error {
 func (w *writer) commit(next func() *request) error {
 	shared := &tx{conn: w.conn}
 	err := w.conn.end(shared.try(func(shared *tx) {
-		if version := shared.one("PRAGMA data_version").int(0); version != w.dataVersion {
+		if version := shared.dataVersion(); version != w.dataVersion {
 			clear(w.kept)
 			checkFormat(shared)
 			w.dataVersion = version

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/onelane-go/onelane/internal/store"
@@ -158,6 +159,37 @@ func TestAWriterThatIsNeverIdleStarvesNoOther(t *testing.T) {
 		_, err := other.db.Ping(t.Context())
 		other.ok(err)
 		time.Sleep(courtesyPause) // gives the lock back to the hog
+	}
+}
+
+func TestAWaiterSlowsDownOnlyWhileOneHolderKeepsTheLock(t *testing.T) {
+	t.Parallel()
+	longestPause := func(refusal error) (longest time.Duration) {
+		synctest.Test(t, func(*testing.T) {
+			last := time.Now()
+			_ = whileBusy(lockPatience, func() error { return nil }, func() error {
+				longest, last = max(longest, time.Since(last)), time.Now()
+				return refusal
+			})
+		})
+		return longest
+	}
+	c := openClient(t, tempPath(t))
+	conn, err := connect(c.db.path, "mode=rw")
+	c.ok(err)
+	defer conn.close()
+	waiter := newWriter(c.db, conn)
+
+	release := c.holdLock()
+	_ = waiter.tryLock()
+	if pause := longestPause(waiter.tryLock()); pause <= lockPoll {
+		t.Errorf("behind a holder that is stuck, the longest pause is only %v", pause)
+	}
+	release()
+	c.fill(1, 1, 1)
+	defer c.holdLock()()
+	if pause := longestPause(waiter.tryLock()); pause > lockPoll {
+		t.Errorf("while the lock changes hands, the pauses grow to %v", pause)
 	}
 }
 
