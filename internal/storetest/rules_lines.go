@@ -31,6 +31,23 @@ var lineRules = onBothLines(map[string]func(*desk){
 		want(d, "statuses", []store.LineStatus{got[0].Status, got[1].Status, got[2].Status}, []store.LineStatus{store.LineWaiting, store.LineDone, store.LineBusy})
 		d.require(d.handedTo("b") > got[0].Fence, "the fence is no greater than the one b saw while waiting")
 	},
+	"one call changes many keys": func(d *desk) {
+		d.release(d.takes("a"))
+		holders := d.abandon(3)
+		var releases []store.Step
+		for key := range holders {
+			releases = append(releases, store.Step{Op: store.OpRelease, Key: key, Fence: d.on(key).line().Fence})
+			holders[key] = "w" + key
+		}
+		d.steps(releases...)
+		want(d, "notices", len(d.notices), 3)
+		want(d, "holders", d.listed(), holders)
+		for i := range releases {
+			releases[i].Fence = d.on(releases[i].Key).line().Fence
+		}
+		d.steps(releases...)
+		want(d, "holders", d.listed(), nil)
+	},
 	"a try passes nobody, and leaves no place": func(d *desk) {
 		fence := d.ask(store.OpTry, "a", store.LineHeld).Fence
 		d.wait("b c")

@@ -4,12 +4,12 @@
 -- Most steps take a free lock, join its line or release it. Loading the modules
 -- costs more than a few of those, so they are made here. From the first step
 -- that is out of the ordinary, the rest are left to the modules.
-local formats = require('line_formats')
-
 local JOIN, TRY, RELEASE = 1, 2, 5
 local HELD, WAITING, DONE = 1, 2, 5
 local FORMAT, MAIN, FARTHEST_DEADLINE = 1, 1, 2 * 24 * 3600 * 1000000
-local LINE, STANDING, STEP, WAITER = formats.LINE, formats.STANDING, formats.STEP, formats.WAITER
+-- As in lib/line_formats.lua, which would take an eighth of a call to load.
+local HEADER, LINE, WAITER, ANSWER = '<Bdddddd', '<dddddBBBBc16Hc0', '<ddddBHc0Hc0Hc0', '<dd'
+local STEP, STANDING, NOTICE = '<BBc16dddHc0Hc0', '<BddI4', '<c16dd'
 
 local call, pack, unpack = redis.call, struct.pack, struct.unpack
 local base, sender, sequence, ear, steps = string.sub(KEYS[1], 1, -5), 's' .. ARGV[2], ARGV[3] + 0, ARGV[4], ARGV[5]
@@ -22,16 +22,16 @@ end
 local op, _, ticket, stepFence, lease, place, key, holder, nextStep = unpack(STEP, steps)
 local field = 'k' .. key
 local found = call('HMGET', hash, '#', sender, field)
-if not found[1] or found[2] and unpack(formats.ANSWER, found[2]) >= sequence then
+if not found[1] or found[2] and unpack(ANSWER, found[2]) >= sequence then
   return require('line_steps')(0)
 end
-local format, fence, lastPlace, sweepAt, cursor, lapsed, repairs = unpack(formats.HEADER, found[1])
+local format, fence, lastPlace, sweepAt, cursor, lapsed, repairs = unpack(HEADER, found[1])
 if format ~= FORMAT or sweepAt <= now then
   return require('line_steps')(0)
 end
 
 local record, stored = found[3], found[3] -- the line of field, as it is now and as Redis has it
-local at, standings, notices = 1, '', ''
+local at, standings, notices, oldFence, oldPlace = 1, '', '', fence, lastPlace
 while true do
   local standing
   if not record and op <= TRY then
@@ -65,9 +65,9 @@ while true do
         fence = fence < now and now or fence + 1
         record = pack(LINE, fence, now + itsPlace, now, itsLease, 0, 0, 0, 1, 0, first, #itsName, itsName)
         if itsEar == ear then
-          notices = notices .. pack(formats.NOTICE, first, fence, 0)
+          notices = notices .. pack(NOTICE, first, fence, 0)
         else
-          call('PUBLISH', itsEar, pack(formats.NOTICE, first, fence, 0))
+          call('PUBLISH', itsEar, pack(NOTICE, first, fence, 0))
         end
       else
         record = false
@@ -97,8 +97,9 @@ end
 
 -- While steps are left, the answer is kept under the number before, so that the modules take the call for new.
 local isDone = at > #steps
-local header = pack(formats.HEADER, format, fence, lastPlace, sweepAt, cursor, lapsed, repairs)
-local answer = pack(formats.ANSWER, isDone and sequence or sequence - 1, now) .. standings .. notices
+local answer = pack(ANSWER, isDone and sequence or sequence - 1, now) .. standings .. notices
+local header = (fence ~= oldFence or lastPlace ~= oldPlace)
+  and pack(HEADER, format, fence, lastPlace, sweepAt, cursor, lapsed, repairs) or found[1]
 if record then
   call('HSET', hash, '#', header, sender, answer, field, record)
 else

@@ -1,4 +1,5 @@
 -- How lines are packed: the records of the hash "lines", and what a call sends and gets.
+-- lock_steps.lua has a copy.
 return {
   -- format, last fence, last place, when to sweep next and from where, lapses and repairs to report
   HEADER = '<Bdddddd',
