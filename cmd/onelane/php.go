@@ -10,6 +10,8 @@ import (
 	"github.com/onelane-go/onelane/php/serial"
 )
 
+const aboutPHPTimeout = "give up on a server that is silent for this `duration` (default 1s)"
+
 func phpCommand(a *app) *cobra.Command {
 	return group("php", "Look into the memcached pool and the sessions of a PHP site",
 		phpLocateCommand(a), phpSessionCommand(a), phpCacheCommand(a))

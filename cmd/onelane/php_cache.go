@@ -64,7 +64,7 @@ func poolCommand(use, short string, args cobra.PositionalArgs, act func(context.
 	poolFlags(cmd, &config)
 	cmd.Flags().BoolVar(&config.BinaryKeys, "binary-keys", false, "allow UTF-8 in keys, as with OPT_BINARY_PROTOCOL")
 	parsedFlag(cmd, &config.Redundancy, "redundancy", parsePositive, "the `number` in memcache.redundancy (default 1)")
-	durationFlag(cmd, &config.Timeout, "timeout", "give up on a server that is silent for this `duration` (default 1s)")
+	durationFlag(cmd, &config.Timeout, "timeout", aboutPHPTimeout)
 	return cmd
 }
 

@@ -112,5 +112,6 @@ func siteCommand(use, short string, args cobra.PositionalArgs, act func(context.
 	cmd.Flags().SortFlags = false
 	site.addFlags(cmd)
 	durationFlag(cmd, &site.config.LockWait, "lock-wait", "where the session's lock is needed, wait for it for this `duration`")
+	durationFlag(cmd, &site.config.Timeout, "timeout", aboutPHPTimeout)
 	return cmd
 }

@@ -95,7 +95,7 @@ func TestPHPSessionCrossesWithPHP(t *testing.T) {
 		t.Fatal(err)
 	}
 	session := func(code int, args ...string) string {
-		site := []string{"--php-ini", iniFile, "--serialize-handler", "igbinary", "--define", "memcached.sess_prefix=shop."}
+		site := []string{"--php-ini", iniFile, "--timeout", "30s", "--serialize-handler", "igbinary", "--define", "memcached.sess_prefix=shop."}
 		return runPHPCommand(t, code, "", slices.Concat([]string{"session"}, args, site)...)
 	}
 	php("known", `$_SESSION['user'] = 7;`)
@@ -110,7 +110,7 @@ func TestPHPSessionCrossesWithPHP(t *testing.T) {
 
 	// With the wrong serialize handler nothing is overwritten, and under PHP's lock nothing is written.
 	runPHPCommand(t, 1, "", "session", "set", "known", "user", "0", "--save-handler", "memcached", "--save-path", path, "--define", "memcached.sess_prefix=shop.")
-	runPHPCommand(t, 0, "", "cache", "set", "shop.lock.known", "1", "--extension", "memcached", "--servers", path)
+	runPHPCommand(t, 0, "", "cache", "set", "shop.lock.known", "1", "--extension", "memcached", "--servers", path, "--timeout", "30s")
 	session(exitBusy, "set", "known", "user", "0", "--lock-wait", "200ms")
 	expectText(t, "the session after both", session(0, "get", "known"), `{"user":7,"cart":[1,"two"]}`)
 }

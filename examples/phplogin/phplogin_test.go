@@ -55,7 +55,7 @@ func TestAUserWhomPHPLoggedInGetsOneExportAtATime(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			defer s.close() //nolint:errcheck // nothing is left to lose
+			defer s.close()
 			web := httptest.NewServer(s.routes())
 			defer web.Close()
 			exports, laptop, phone, other := web.URL+"/exports", newBrowser(t), newBrowser(t), newBrowser(t)
