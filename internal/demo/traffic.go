@@ -163,8 +163,8 @@ func (t *Traffic) produce(ctx context.Context, s stream) error {
 
 func (t *Traffic) work(ctx context.Context, s stream) error {
 	config := onelane.WorkerConfig{Queues: []string{s.queue}, Concurrency: s.workers, Grace: -1}
-	if s.queue == "emails" {
-		config.Queues = append(config.Queues, "reports", onelane.DefaultQueue)
+	if s.queue == "emails" { // the paused queue needs a worker too, once it is resumed
+		config.Queues = append(config.Queues, "reports")
 	}
 	worker, err := t.client.NewWorker(config)
 	if err != nil {

@@ -45,10 +45,12 @@ export function span(ms) {
 
 /** @param {string} time */
 export function relative(time) {
-  const ahead = Math.trunc((Date.parse(time) - now()) / 1000) * 1000;
-  if (ahead === 0) return t("now");
-  return t(ahead > 0 ? "in {span}" : "{span} ago", { span: span(Math.abs(ahead)) });
+  const seconds = Math.trunc((Date.parse(time) - now()) / 1000);
+  return seconds === 0 ? t("just now") : t(seconds > 0 ? "in {span}" : "{span} ago", { span: span(1000 * Math.abs(seconds)) });
 }
+
+/** @param {string | undefined} time which was still to come when the store was read */
+export const upcoming = (time) => (time && Date.parse(time) - now() >= 1000 ? relative(time) : t("in a moment"));
 
 /** @param {string} time */
 export const exact = (time) => new Date(time).toLocaleString(language, { dateStyle: "medium", timeStyle: "medium", hourCycle: "h23" });

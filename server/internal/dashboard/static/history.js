@@ -7,6 +7,7 @@ import { recall, remember } from "./public/storage.js";
 
 const keptFor = 15 * 60_000;
 const leastStep = 1500;
+const averagedOver = 11_000;
 
 /**
  * What happened in a queue between two readings.
@@ -41,8 +42,8 @@ export async function readQueues() {
  */
 function workSince(earlier, queues) {
   return queues.flatMap(({ name, totals }) => {
-    /** @param {keyof Queue["totals"]} total which falls only if the store has lost its data */
-    const rise = (total) => Math.max(totals[total] - (earlier.get(name)?.[total] ?? 0), 0);
+    /** @param {keyof Queue["totals"]} field which falls only if the store has lost its data */
+    const rise = (field) => Math.max(totals[field] - (earlier.get(name)?.[field] ?? 0), 0);
     const work = { started: rise("started"), done: rise("done"), failed: rise("failed"), waited: rise("waited_seconds") };
     return work.started + work.done + work.failed > 0 ? [[name, work]] : [];
   });
@@ -53,14 +54,22 @@ function workSince(earlier, queues) {
  * @param {string} [queue] all of them if missing
  */
 export function trends(queue) {
-  /** @param {(sum: (field: keyof Work) => number, seconds: number) => number} measure */
-  const series = (measure) => steps.map((step) => {
-    const work = step.work.filter(([name]) => !queue || name === queue);
-    return { at: step.to, value: measure((field) => work.reduce((sum, [, one]) => sum + one[field], 0), (step.to - step.from) / 1000) };
+  const sums = steps.map(({ from, to, work }) => ({ from, to, ...total(work.flatMap(([name, one]) => (!queue || name === queue ? [one] : []))) }));
+  let first = 0;
+  const windows = sums.map(({ to }, index) => {
+    while (first < index && sums[first].from < to - averagedOver) first++;
+    return { at: to, seconds: (to - sums[first].from) / 1000, ...total(sums.slice(first, index + 1)) };
   });
   return {
-    done: series((sum, seconds) => sum("done") / seconds),
-    failed: series((sum, seconds) => 60 * sum("failed") / seconds),
-    wait: series((sum) => 1000 * sum("waited") / Math.max(sum("started"), 1)),
+    done: windows.map(({ at, done, seconds }) => ({ at, value: done / seconds })),
+    failed: windows.map(({ at, failed, seconds }) => ({ at, value: 60 * failed / seconds })),
+    wait: windows.map(({ at, waited, started }) => ({ at, value: 1000 * waited / Math.max(started, 1) })),
   };
+}
+
+/** @param {Work[]} parts */
+function total(parts) {
+  /** @param {keyof Work} field */
+  const sum = (field) => parts.reduce((so, part) => so + part[field], 0);
+  return { started: sum("started"), done: sum("done"), failed: sum("failed"), waited: sum("waited") };
 }

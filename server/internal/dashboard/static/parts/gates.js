@@ -1,7 +1,7 @@
 // The keys of gates: their load, their mode, and their policy.
 
 import { path, send } from "../api.js";
-import { count, gap, limit, none, relative } from "../format.js";
+import { count, gap, limit, none, upcoming } from "../format.js";
 import { h } from "../public/dom.js";
 import { t } from "../public/i18n.js";
 import { server } from "../server.js";
@@ -57,7 +57,7 @@ export function gateKeyColumns() {
 /** @param {GateKey} key */
 function status({ status, until, holder }) {
   const { tone, title, why } = statuses[status];
-  return stacked(badge(tone, t(title)), why && until ? t(why, { when: relative(until) }) : holder);
+  return stacked(badge(tone, t(title)), why ? t(why, { when: upcoming(until) }) : holder);
 }
 
 /** @param {GateKey} key */

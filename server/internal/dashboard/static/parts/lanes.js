@@ -1,7 +1,7 @@
 // The keys of queues: what each waits for, and the buttons that free it.
 
 import { path, send } from "../api.js";
-import { gap, limit, none, relative, when } from "../format.js";
+import { gap, limit, none, upcoming, when } from "../format.js";
 import { h } from "../public/dom.js";
 import { t } from "../public/i18n.js";
 import { href } from "../router.js";
@@ -53,7 +53,7 @@ export function byUrgency(keys) {
 /** @param {Key} key */
 export function whyWaiting({ status, until, worker }) {
   if (status === "scheduled" && !until) return t("Its next job is held until it is promoted.");
-  return t(statuses[status].why, { when: until ? relative(until) : t("now"), worker: worker || t("a worker") });
+  return t(statuses[status].why, { when: upcoming(until), worker: worker || t("a worker") });
 }
 
 /** @returns {(Column<Key> | false)[]} the columns that follow a key's name */

@@ -40,13 +40,15 @@ export function pauseButton({ name, paused }, look) {
 }
 
 /**
- * The queue for a page that shows one: the one asked for, or the last one shown, or the first that fits.
+ * The queue for a page that shows one: the one asked for, or the last one shown, or the busiest that fits.
  * @param {string | undefined} asked
  * @param {Queue[]} queues
  * @param {(queue: Queue) => boolean} [fits]
  */
 export function chooseQueue(asked, queues, fits = () => true) {
-  const latest = recall("sessionStorage", "queue"), fitting = queues.filter(fits);
+  /** @param {Queue} queue */
+  const work = ({ counts }) => counts.waiting + counts.running + counts.retrying;
+  const latest = recall("sessionStorage", "queue"), fitting = queues.filter(fits).sort((a, b) => work(b) - work(a));
   const chosen = asked || (fitting.find(({ name }) => name === latest) ?? fitting[0] ?? queues[0])?.name || "default";
   remember("sessionStorage", "queue", chosen);
   return chosen;

@@ -43,7 +43,7 @@ export function editSettings({ title, settings, current, save }) {
     content: settings.map((setting) => {
       const values = new Set(current.map((shape) => valueAt(shape, setting.name)));
       const shared = values.size === 1 ? String([...values][0]) : undefined;
-      return h("fieldset", { class: "setting" }, h("legend", {}, t(setting.title)), setting.choices ? choice(setting) : entry(setting, shared));
+      return h("fieldset", { class: "setting" }, h("legend", {}, t(setting.title)), setting.choices ? choice(setting, shared) : entry(setting, shared));
     }),
     submit: async (values) => {
       const patch = patchOf(settings, values);
@@ -72,22 +72,29 @@ export function editPolicies(keys, known, settings, save) {
  */
 const valueAt = (shape, name) => name.split(".").reduce((value, part) => value[part], shape);
 
-/** @param {Setting} setting */
-function choice({ name, choices = [] }) {
-  /** @type {typeof choices} */
-  const offered = [[keep, "Leave unchanged"], [reset, "Use default"], ...choices];
-  return h("div", { class: "segments" }, offered.map(([value, title]) =>
-    h("label", {}, h("input", { type: "radio", class: "hidden", name: `${name} how`, value: String(value), checked: value === keep }), t(title))));
-}
-
 /**
  * @param {Setting} setting
  * @param {string | undefined} shared the present value, if everything that is edited has the same
  */
+function choice({ name, choices = [] }, shared) {
+  /** @type {typeof choices} */
+  const offered = [[keep, "Leave unchanged"], [reset, "Use default"], ...choices];
+  return h("div", { class: "segments" }, offered.map(([value, title]) =>
+    h("label", { class: String(value) === shared && "in-force" },
+      h("input", { type: "radio", class: "hidden", name: `${name} how`, value: String(value), checked: value === keep }), t(title))));
+}
+
+/**
+ * @param {Setting} setting
+ * @param {string | undefined} shared
+ */
 function entry({ name, title, example, whole }, shared) {
   const how = h("select", { name: `${name} how`, "aria-label": t(title), onchange: () => { if (how.value !== set) input.value = ""; } },
     h("option", { value: keep }, t("Leave unchanged")), h("option", { value: reset }, t("Use default")), h("option", { value: set }, t("Set to")));
-  const hints = [shared === undefined ? t("Now mixed") : shared && t("Now {value}", { value: shared }), example && t("such as {example}", { example })];
+  const hints = [
+    shared === undefined ? t("Now mixed") : shared && t("Now {value}", { value: shared }),
+    example && !/\d/.test(shared ?? "") && t("such as {example}", { example }),
+  ];
   const input = h("input", {
     name, "aria-label": t(title), placeholder: hints.filter(Boolean).join(" · "), inputmode: whole && "numeric", autocomplete: "off",
     oninput: () => { how.value = input.value ? set : keep; },

@@ -82,7 +82,10 @@ export function tickColumn({ selected }, rows) {
     };
     return h("input", { type: "checkbox", "aria-label": label, checked, onchange });
   };
-  return !server.read_only && { title: box(t("Select all"), rows), kind: "tick", cell: (row) => box(t("Select {key}", { key: row.key }), [row]) };
+  return !server.read_only && {
+    title: h("label", { class: "check" }, box(t("Select all"), rows), h("span", {}, t("Select all"))),
+    kind: "tick", cell: (row) => box(t("Select {key}", { key: row.key }), [row]),
+  };
 }
 
 /**

@@ -62,7 +62,8 @@ export const zh = {
   "{n} min": "{n} 分钟",
   "{n} h": "{n} 小时",
   "{n} d": "{n} 天",
-  "now": "现在",
+  "just now": "刚刚",
+  "in a moment": "即将",
   "in {span}": "{span}后",
   "{span} ago": "{span}前",
 
@@ -220,7 +221,7 @@ export const zh = {
   "Queue limit": "队列限额",
   "It waits its turn under the queue's concurrency or rate.": "受队列的并发或速率限制，正在排队。",
   "Paced": "限速中",
-  "Its rate or gap allows the next start {when}.": "受速率或间隔限制，{when}可再次启动。",
+  "Its rate or gap allows the next start {when}.": "受速率或间隔限制，{when}再次启动。",
   "Held by {worker}.": "由 {worker} 占用。",
   "a worker": "某个工作进程",
   "Its next job is due {when}.": "下一个任务{when}到期。",
@@ -294,7 +295,7 @@ export const zh = {
   "On hold": "冷却中",
   "Ends {when}": "{when}结束",
   "End the hold": "结束冷却",
-  "Next start {when}": "{when}可开始",
+  "Next start {when}": "{when}开始",
   "In line": "排队数",
   "Rate and gap": "速率与间隔",
 

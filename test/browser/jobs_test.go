@@ -1,0 +1,145 @@
+package browser
+
+import (
+	"slices"
+	"time"
+
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/onelane-go/onelane"
+)
+
+func logInAndRetry(s *site) {
+	s.enqueue(onelane.JobSpec{Kind: "good", Key: "order:6"})
+	id := s.enqueue(onelane.JobSpec{Kind: "bad-charge", Key: "order:7"})
+	s.work("the card was declined")
+
+	s.open("jobs?queue=default")
+	s.fill("[name=token]", "a guess"+kb.Enter)
+	s.see("[role=alert]", "That is not the token.")
+	s.fill("[name=token]", "open-sesame"+kb.Enter)
+	s.see("h1", "Jobs") // where the link led
+
+	s.click(".tabs a", "Failed")
+	s.expect(`document.querySelectorAll("tbody tr").length === 1`)
+	s.click("tbody a", "bad-charge")
+	s.see(".timeline", "the card was declined")
+	s.click(".heading button", "Retry")
+	s.see(".heading .badge", "Waiting")
+	s.see("main", "no worker has been free")
+	s.see(".timeline", "the card was declined")
+	if state := s.Job(id).State; state != onelane.StateWaiting {
+		s.t.Errorf("the job is %s, want waiting", state)
+	}
+
+	s.follow("locks")
+	s.press("/")
+	s.expect(`document.activeElement.id === "search"`)
+	s.fill("#search", id+kb.Enter)
+	s.see("h1", "bad-charge")
+
+	s.click("#sidebar button", "Log out")
+	s.see("h1", "Log in")
+	s.open("jobs")
+	s.see("h1", "Log in")
+}
+
+func actOnAllMatches(s *site) {
+	jobs := slices.Repeat([]onelane.JobSpec{{Kind: "bad-mail"}, {Kind: "bad-mail"}, {Kind: "bad-other"}}, 30)
+	must(s.Client.EnqueueMany(s.t.Context(), jobs))
+	s.work("no")
+	left := func(state onelane.State, want int) {
+		s.t.Helper()
+		if got := len(s.Jobs(onelane.JobFilter{State: state})); got != want {
+			s.t.Fatalf("%d jobs are %s, want %d", got, state, want)
+		}
+	}
+
+	s.open("jobs?state=failed")
+	s.fill("[name=kind]", "bad-mail"+kb.Enter)
+	s.expect(`!document.querySelector("tbody").textContent.includes("bad-other")`)
+	s.click(".pager a", "Next page")
+	s.expect(`document.querySelectorAll("tbody tr").length === 10`)
+	s.click("main button", "Delete all")
+	s.see("dialog", "Delete 60 jobs for good?")
+	s.press(kb.Escape)
+	left(onelane.StateFailed, 90)
+
+	s.click("main button", "Retry all")
+	s.see("dialog", "Run 60 jobs again?")
+	s.submit("Retry all")
+	s.see("#toasts", "Retried 60 jobs.")
+	left(onelane.StateFailed, 30)
+
+	// Jobs that come after the count do not make it more than was agreed to.
+	s.follow("jobs?state=waiting")
+	s.click("main button", "Cancel all")
+	s.see("dialog", "Cancel 60 jobs?")
+	s.enqueue(onelane.JobSpec{Kind: "late"})
+	s.submit("Cancel all")
+	left(onelane.StateWaiting, 1)
+
+	s.see("tbody", "late")
+	s.click("tbody button", "Delete")
+	s.submit("Delete")
+	left(onelane.StateWaiting, 0)
+}
+
+func enqueueExactly(s *site) {
+	const payload = `{"9":12345678901234567890123,"1":[1.10,-0,1e400,{},[]],"result":"<&>\"\\"}`
+	s.open("queues")
+	s.click("main button", "Enqueue a job")
+	s.fill("dialog [name=kind]", "no spaces")
+	s.fill("dialog [name=payload]", "{")
+	s.click("dialog .primary", "Enqueue")
+	s.see("dialog [role=alert]", "The payload is not JSON.")
+	s.fill("dialog [name=payload]", payload)
+	s.click("dialog .primary", "Enqueue")
+	s.expect(`document.activeElement.matches("[name=kind][aria-invalid]")`)
+	s.fill("dialog [name=kind]", "exact")
+	s.submit("Enqueue")
+	s.click("#toasts a", "")
+
+	s.see(".json", `{
+  "9": 12345678901234567890123,
+  "1": [
+    1.10,
+    -0,
+    1e400,
+    {},
+    []
+  ],
+  "result": "<&>\"\\"
+}`)
+	if jobs := s.Jobs(onelane.JobFilter{}); len(jobs) != 1 || string(jobs[0].Payload) != payload {
+		s.t.Errorf("enqueued %+v, want one job with %s", jobs, payload)
+	}
+}
+
+func editSchedule(s *site) {
+	job := onelane.JobSpec{Kind: "report", Payload: []byte(`[12345678901234567890]`), Priority: 7, Metadata: map[string]string{"team": "ops"}}
+	must(s.Client.SetSchedule(s.t.Context(), onelane.Schedule{Name: "hourly", Every: time.Hour, Job: job}))
+	s.open("schedules")
+	s.click("main button", "New schedule")
+	s.fill("dialog [name=name]", "hourly")
+	s.fill("dialog [name=cron]", "0 9 * * *")
+	s.fill("dialog [name=kind]", "other"+kb.Enter)
+	s.see("dialog", "A schedule has that name already.")
+	s.fill("dialog [name=name]", "morning")
+	s.submit("Save")
+	s.see("tbody", "0 9 * * *")
+
+	s.click("[data-id=hourly] button", "Edit")
+	s.fill("dialog [name=every]", "2h")
+	s.submit("Save")
+	got := must(s.Client.Schedule(s.t.Context(), "hourly"))
+	if got.Every != 2*time.Hour || got.Job.Priority != 7 || got.Job.Metadata["team"] != "ops" || string(got.Job.Payload) != string(job.Payload) {
+		s.t.Errorf("the schedule is %+v, want only its interval changed", got)
+	}
+
+	s.click("[data-id=hourly] button", "Delete")
+	s.submit("Delete")
+	if left := must(s.Client.Schedules(s.t.Context())); len(left) != 1 || left[0].Name != "morning" {
+		s.t.Errorf("left %+v, want only morning", left)
+	}
+}

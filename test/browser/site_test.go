@@ -1,0 +1,113 @@
+package browser
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+
+	"github.com/onelane-go/onelane"
+	"github.com/onelane-go/onelane/gate"
+	"github.com/onelane-go/onelane/onelanetest"
+	"github.com/onelane-go/onelane/server"
+)
+
+// site is a tab on a server of its own. That is mounted under a prefix of its
+// own, so that any absolute URL would miss, and no cookie or preference carries over.
+type site struct {
+	*tab
+	*onelanetest.Env
+	url  string
+	down atomic.Bool
+}
+
+func newSite(browser context.Context, t *testing.T, config server.Config) *site {
+	s := &site{Env: onelanetest.New(t, onelane.Config{Logger: slog.New(slog.DiscardHandler)})}
+	handler, err := server.New(s.Client, config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	prefix := "/" + rand.Text()
+	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if s.down.Load() {
+			w.WriteHeader(http.StatusBadGateway)
+			return
+		}
+		http.StripPrefix(prefix, handler).ServeHTTP(w, r)
+	}))
+	t.Cleanup(web.Close)
+	s.url, s.tab = web.URL+prefix+"/", takeTab(browser, t)
+	return s
+}
+
+func (s *site) open(address string) {
+	s.t.Helper()
+	s.do(chromedp.Navigate(s.url + "#/" + address))
+}
+
+func (s *site) check(err error) {
+	s.t.Helper()
+	if err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func (s *site) enqueue(job onelane.JobSpec) (id string) {
+	return must(s.Client.Enqueue(s.t.Context(), job)).ID
+}
+
+// work fails the jobs whose kind starts with "bad", and completes the others.
+func (s *site) work(message string) {
+	s.Work(func(worker *onelane.Worker) {
+		worker.HandleAny(func(_ context.Context, job *onelane.RawJob) error {
+			if strings.HasPrefix(job.Kind, "bad") {
+				return onelane.Permanent(errors.New(message))
+			}
+			return job.SetResult(job.Payload)
+		})
+	})
+}
+
+// openGate gives each key a label, so that it is listed.
+func (s *site) openGate(keys ...string) *gate.Gate {
+	g := must(gate.Open(s.t.Context(), s.Client, gate.Config{PlainKeys: true}))
+	for _, key := range keys {
+		s.check(g.UpdateKeys(s.t.Context(), []string{key}, gate.PolicyPatch{Label: onelane.Set("label of " + key)}))
+	}
+	return g
+}
+
+func (s *site) lock(key string) *onelane.Lock {
+	lock := must(s.Client.Lock(s.t.Context(), key))
+	s.t.Cleanup(func() { _ = lock.Release() }) // a test may have taken it away
+	return lock
+}
+
+// furnish puts one key on every page, and returns the pages' addresses.
+func (s *site) furnish(key string) []string {
+	ctx := s.t.Context()
+	s.check(s.Client.UpdateKeys(ctx, "", []string{key}, onelane.PolicyPatch{Label: onelane.Set(key)}))
+	job := onelane.JobSpec{Kind: "bad", Key: key, Payload: must(json.Marshal(key)), Metadata: map[string]string{"payload": key}}
+	id := s.enqueue(job)
+	s.work(key)
+	s.lock(key)
+	s.openGate(key)
+	must(s.Client.SetSchedule(ctx, onelane.Schedule{Name: "nightly", Cron: "@daily", Job: job}))
+	return []string{"jobs", "job?id=" + id, "keys", "locks", "gates", "schedules", "search?text=" + url.QueryEscape(key)}
+}
