@@ -139,27 +139,35 @@ func TestGapFollowsTheLoadWithinItsJitter(t *testing.T) {
 
 func TestCallersWhoLeaveCostTheKeyNothing(t *testing.T) {
 	onEachStore(t, func(t *testing.T, url string) {
-		// Calls arrive at twice the rate, so the line soon outgrows its callers' patience.
-		const every, patience, run = 500 * time.Millisecond, 1500 * time.Millisecond, 6 * time.Second
-		n := open(t, url, paced(gate.ModeThrottle, onelane.Rate{Count: 1, Window: every}, 0))
-		var served, left atomic.Int64
-		var callers sync.WaitGroup
-		for end, ticks := time.Now().Add(run), time.Tick(every/2); time.Now().Before(end); <-ticks {
-			callers.Go(func() {
-				ctx, cancel := context.WithTimeout(t.Context(), patience)
-				defer cancel()
-				if _, err := n.Acquire(ctx, "k"); err == nil {
-					served.Add(1)
-				} else if errors.Is(err, context.DeadlineExceeded) {
-					left.Add(1)
-				}
-			})
+		// The store's clock moves a window at a time. Two calls arrive in each, and leave after three.
+		const window, patience = 100 * time.Millisecond, 3
+		n, served := open(t, url, paced(gate.ModeThrottle, onelane.Rate{Count: 1, Window: window}, 0)), make(chan int, 100)
+		began, windows := time.Now(), new(atomic.Int64)
+		bridge.UnwrapStore(n.store).SetClock(func() time.Time { return began.Add(time.Duration(windows.Load()) * window) })
+		n.take("k")
+		var leave []context.CancelFunc
+		head := 0 // the first call that still waits
+		for range 12 {
+			for range 2 {
+				ctx, cancel := context.WithCancel(t.Context())
+				go func(i int) {
+					if _, err := n.Acquire(ctx, "k"); err == nil {
+						served <- i
+					}
+				}(len(leave))
+				leave = append(leave, cancel)
+				n.awaitWaiting("k", len(leave)-head)
+			}
+			for ; head < len(leave)-2*patience; head++ {
+				leave[head]()
+			}
+			n.awaitWaiting("k", len(leave)-head)
+			windows.Add(1)
+			if got := testenv.Receive(t, "this window's start", served); got != head {
+				t.Fatalf("call %d was served, want %d", got, head)
+			}
+			head++
 		}
-		callers.Wait()
-		if served.Load() < int64(run/every) || left.Load() == 0 {
-			t.Errorf("%d calls were served and %d left; the rate allows %d", served.Load(), left.Load(), run/every)
-		}
-		n.awaitWaiting("k", 0)
 	})
 }
 

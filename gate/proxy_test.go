@@ -226,7 +226,9 @@ func TestFiveThousandWaitersLeaveNothingBehind(t *testing.T) {
 	redis := testenv.StartRedis(t)
 	others := goleak.IgnoreCurrent()
 	t.Run("crowd", func(t *testing.T) {
-		n := open(t, redis.URL(), serial())
+		config := serial()
+		config.Wait = time.Hour
+		n := open(t, redis.URL(), config)
 		proxy := n.proxy(with(gate.HTTPConfig{Key: gate.PathSegment(1), Ping: time.Second, BudgetBytes: keys * perKey * len(streamed)}), echo)
 		before := runtime.NumGoroutine()
 		var passes []*gate.Pass

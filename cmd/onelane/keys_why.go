@@ -16,6 +16,8 @@ import (
 // does not know the key, and errors.ErrUnsupported if the store has no such place.
 var whySources = []func(a *app, ctx context.Context, key string) ([]reason, error){
 	(*app).laneReasons,
+	(*app).lockReasons,
+	(*app).gateReasons,
 }
 
 // reason is what a key waits for in one place.
