@@ -33,7 +33,10 @@ func (b *backend) run(ctx context.Context, s script, at slot, args []any) (any, 
 	return reply, classify(err)
 }
 
-func (s slot) keys() []string { return []string{string(s) + "meta"} }
+// keys are those that a script declares. The second never exists, so a Cluster
+// answers TRYAGAIN while the slot is being moved: a script would otherwise see
+// only the keys that are on one of the two shards.
+func (s slot) keys() []string { return []string{string(s) + "meta", string(s) + "absent"} }
 
 // runReplicated is run, but succeeds only once the replicas asked for have the
 // script's writes. The script must write again when it is resent.
