@@ -230,6 +230,20 @@ var laneRules = []rule{
 }
 
 var turnRules = []rule{
+	{"a lane keeps its turn when a lapse or a hand-back is the end of its job", func(h *harness) {
+		h.add(append(jobs("k", "A B C D"), job("X"))...)
+		for range store.MaxLostLeases {
+			h.wantFirst("A")
+			h.advance(lease)
+		}
+		h.wantFirst("B")
+		h.act(store.Cancel, "B")
+		h.advance(lease)
+		h.wantFirst("C")
+		h.act(store.Cancel, "C")
+		h.wantSettled(h.outcome("C", store.HandBack, 0), store.Cancelled)
+		h.wantClaim("D X")
+	}},
 	{"5 lanes and keyless jobs take turns", func(h *harness) {
 		h.add(jobs("a", "A1 A2 A3 A4")...)
 		h.add(jobs("b", "B1 B2")...)

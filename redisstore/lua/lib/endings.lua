@@ -32,7 +32,7 @@ local function haltIfAsked(job)
 end
 
 -- Ends a job that holds no lease, and returns the state it took.
-local function finish(job, status, reason, result)
+local function finish(job, status, reason, front, result)
   if status == states.CANCELLED then
     endings.disown(job)
   elseif job.dedupMode ~= claims.THROTTLE then
@@ -46,7 +46,7 @@ local function finish(job, status, reason, result)
       haltIfAsked(job)
     end
   end
-  waiting.withdraw(job)
+  waiting.withdraw(job, front)
   partition.finished = true
 
   local state = job.state
@@ -119,9 +119,9 @@ function endings.settle(job, details)
   end
 
   if verdict == COMPLETE then
-    return finish(job, states.DONE, '', details.result)
+    return finish(job, states.DONE, '', false, details.result)
   elseif cancelled then
-    return finish(job, states.CANCELLED, 'requested')
+    return finish(job, states.CANCELLED, 'requested', verdict == HAND_BACK)
   elseif verdict == FAIL then
     return finish(job, states.FAILED, '')
   elseif verdict == HAND_BACK then
@@ -136,9 +136,9 @@ function endings.loseLease(job)
   state.lostLeases = state.lostLeases + 1
   addError(state, 'lease_lost', '')
   if cancelled then
-    finish(job, states.CANCELLED, 'requested')
+    finish(job, states.CANCELLED, 'requested', true)
   elseif state.lostLeases >= MAX_LOST_LEASES then
-    finish(job, states.FAILED, 'lost_leases')
+    finish(job, states.FAILED, 'lost_leases', true)
   else
     runAgain(job, 0, true)
   end

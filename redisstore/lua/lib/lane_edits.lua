@@ -40,7 +40,7 @@ local function dropMiddle(lane, id)
 end
 
 -- Takes a job out of the lane, wherever it is.
-function edits.remove(lane, id)
+function edits.remove(lane, id, front)
   if not lanes.slotOf(lane, id) and edits.isChained(lane, id) then
     if id == lane.head then
       lanes.shift(lane)
@@ -50,7 +50,7 @@ function edits.remove(lane, id)
       dropMiddle(lane, id)
     end
   end
-  lanes.release(lane, id)
+  lanes.release(lane, id, front)
 end
 
 -- Gives a job the first slot, waiting.

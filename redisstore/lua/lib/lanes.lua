@@ -240,13 +240,13 @@ function lanes.rest(lane)
 end
 
 -- Frees the slot of a job that will not run again.
-function lanes.release(lane, id)
+function lanes.release(lane, id, front)
   local at = slotOf(lane, id)
   if at then
     setSlot(lane, at, '')
     lane.since = db.now
   end
-  look(lane)
+  look(lane, front)
 end
 
 local function isExpress(lane)

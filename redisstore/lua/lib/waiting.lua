@@ -111,7 +111,7 @@ end
 
 -- Takes an unfinished job out of wherever it waits. A keyless job's entry in
 -- line goes stale when its state changes.
-function waiting.withdraw(job)
+function waiting.withdraw(job, front)
   waiting.liftDeadline(job)
   if job.state.status == states.SCHEDULED then
     return waiting.unschedule(job)
@@ -119,7 +119,7 @@ function waiting.withdraw(job)
     db.write('ZREM', 'retry', job.id)
   end
   if job.key ~= '' then
-    edits.remove(lanes.of(job.key), job.id)
+    edits.remove(lanes.of(job.key), job.id, front)
   elseif job.state.status == states.WAITING then
     partition.withdrawn = partition.withdrawn + 1
   end
