@@ -18,10 +18,9 @@ import (
 )
 
 const (
-	cookieName   = "onelane_login"
-	loginLasts   = 7 * 24 * time.Hour
-	loginPage    = "login.html"
-	maxLoginBody = 8 << 10
+	cookieName = "onelane_login"
+	loginLasts = 7 * 24 * time.Hour
+	loginPage  = "login.html"
 )
 
 // Validate returns the error with which New would refuse the config.
@@ -136,7 +135,7 @@ func (s *Server) login(r *request) error {
 
 // offeredToken reads JSON or a form.
 func offeredToken(r *request) (string, error) {
-	body, err := r.readBody(maxLoginBody)
+	body, err := r.readBody(smallBody)
 	if err != nil {
 		return "", err
 	}

@@ -43,6 +43,7 @@ func TestEveryRouteNeedsTheToken(t *testing.T) {
 		}
 	}
 	s.get("/healthz").is(200)
+	s.call("GET /healthz", strings.Repeat(" ", 9000)).refused(413, "too_large")
 	known.get("/metrics").is(200).has("up 1")
 	known.get("/v1/info").is(200).has(`"store":"sqlite:`, `"read_only":false,"login_required":true`)
 }

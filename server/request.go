@@ -19,6 +19,8 @@ import (
 
 const (
 	maxBody = 32 << 20
+	// smallBody is the limit where no body is needed or no token is, so that strangers never take a large body's turn.
+	smallBody = 8 << 10
 	// Only maxLargeBodies requests at a time may read past largeBody, which bounds their memory.
 	largeBody      = 256 << 10
 	maxLargeBodies = 8
@@ -38,7 +40,11 @@ type request struct {
 }
 
 func (r *request) decode(into any) error {
-	body, err := r.readBody(maxBody)
+	limit := int64(maxBody)
+	if _, needsNone := into.(*nothing); needsNone {
+		limit = smallBody
+	}
+	body, err := r.readBody(limit)
 	if err != nil {
 		return err
 	}
