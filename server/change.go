@@ -77,7 +77,7 @@ func (c changeRequest) plan() (bulkAction, error) {
 
 func (s *Server) changeJobs(r *request, change changeRequest) (changedJobs, error) {
 	plan, err := change.plan()
-	if err != nil {
+	if err = cmp.Or(limits.Name("queue", r.queue()), err); err != nil {
 		return changedJobs{}, err
 	}
 	selected, next, err := s.selectJobs(r.Context(), r.queue(), change, plan.states)

@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/onelane-go/onelane"
 	"github.com/onelane-go/onelane/internal/testenv"
@@ -97,6 +98,7 @@ func TestBadRequestsNameTheFieldAndWriteNothing(t *testing.T) {
 		{"PUT /v1/schedules/s", `{"cron": "soon", "job": {"kind": "A"}}`, 400, "cron"},
 		{"PUT /v1/schedules/s", `{"every": "1h"}`, 400, "job.kind"},
 		{postChange, `{"action": "delete", "key": ""}`, 400, "all"},
+		{"POST /v1/queues/a%20b/jobs/change", `{"action": "retry", "state": "waiting"}`, 400, "queue"},
 		{postChange, `{"action": "shred", "all": true}`, 400, "action"},
 		{postChange, `{"action": "retry", "all": true, "cursor": "waiting."}`, 400, "cursor"},
 	} {
@@ -110,9 +112,33 @@ func TestBadRequestsNameTheFieldAndWriteNothing(t *testing.T) {
 	for _, path := range []string{"/v1/jobs/nonsense", "/v1/queues/q", "/v1/gates/g", "/v1/schedules/s", "/v1", "/v1/nothing", "/v1//queues", "/v1/events?job=x"} {
 		s.get(path).refused(404, "not_found")
 	}
+	s.call(someJob+"/retry", `{"force": true}`).has("force: unknown field; none is taken here")
 	wrongMethod := s.call("PUT /v1/queues/q", "")
 	wrongMethod.refused(405, "invalid")
 	equal(t, "allowed", wrongMethod.header.Get("Allow"), "GET, PATCH")
+}
+
+func TestHalfACharacterIsRefusedWhereItCouldMakeTwoIDsOne(t *testing.T) {
+	t.Parallel()
+	s := onSQLite(t, server.Config{})
+	for _, id := range []string{`a\ud83d`, `\uDE00a`, `\ud83d\ud83d\ude00`, `\\\ud83d`} {
+		equal(t, id, s.call(postJob, jobText("A", `"request_id": "`+id+`"`)).refused(400, "invalid").Field, "request_id")
+	}
+	s.add("A", `"key": "\ufffd\uD83D\uDE00\\ud83d"`, `"payload": "\ud83d"`)
+	job := s.next("A")
+	equal(t, "key and payload", []string{job.Key, string(job.Payload)}, []string{"\ufffd\U0001f600" + `\ud83d`, `"\ud83d"`})
+	s.held(job, "fail", `"error": "cut \ud83d"`).is(200)
+}
+
+func TestARepeatedClaimDoesNotPromiseALongerLease(t *testing.T) {
+	onEachStore(t, func(t *testing.T, s *site) {
+		const claim = `{"lease": "1h", "request_id": "once"}`
+		id := s.add("A")
+		first := s.claim(claim)[0]
+		s.advance(20 * time.Second)
+		again, stored := s.claim(claim)[0], s.job(id)
+		equal(t, "the leases", []time.Time{first.LeaseUntil, again.LeaseUntil}, []time.Time{stored.LeaseUntil, stored.LeaseUntil})
+	})
 }
 
 type spaces struct{}

@@ -42,11 +42,14 @@ type completion struct {
 
 type failure struct {
 	Fence     int64          `json:"fence"`
-	Error     string         `json:"error,omitempty"`
+	Error     errorText      `json:"error,omitempty"`
 	Code      string         `json:"code,omitempty"`
 	RetryIn   *wire.Duration `json:"retry_in,omitempty" doc:"Replaces the job's backoff."`
 	Permanent bool           `json:"permanent,omitempty" doc:"Fails the job at once."`
 }
+
+// errorText is no plain string, which is refused if it has half a character: a message that was cut short still ends its attempt.
+type errorText string
 
 type snooze struct {
 	Fence int64         `json:"fence"`
@@ -74,7 +77,7 @@ func (s *Server) workerRoutes() {
 		})
 	handle(s, route{pattern: "POST /v1/jobs/{id}/fail", id: "failJob", summary: "End an attempt with an error"},
 		func(r *request, f failure) (settled, error) {
-			failed := engine.Failure{Message: f.Error, Code: f.Code, Permanent: f.Permanent, RetryIn: (*time.Duration)(f.RetryIn)}
+			failed := engine.Failure{Message: string(f.Error), Code: f.Code, Permanent: f.Permanent, RetryIn: (*time.Duration)(f.RetryIn)}
 			return settledOf(s.engine.Fail(r.Context(), r.id(), f.Fence, failed))
 		})
 	handle(s, route{pattern: "POST /v1/jobs/{id}/snooze", id: "snoozeJob", summary: "End an attempt, and run the job again later"},

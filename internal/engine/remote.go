@@ -146,7 +146,7 @@ func (e *Engine) deliverable(ctx context.Context, p store.Partition, repeatable 
 	callerLeft := ctx.Err() != nil && !repeatable
 	for i := range reply.Claimed {
 		claim, outcome := new(Claim), store.Outcome{Verdict: store.HandBack}
-		if err := claim.fill(p, &reply.Claimed[i], want, reply.Now); err != nil {
+		if err := claim.fill(p, &reply.Claimed[i], want, grantedAt(reply.Claimed[i].Fence, reply.Now)); err != nil {
 			outcome = e.cannotRun(claim, err)
 		} else if !callerLeft {
 			e.reportStart(claim)
@@ -163,6 +163,11 @@ func (e *Engine) deliverable(ctx context.Context, p store.Partition, repeatable 
 		e.warn(e.life, "cannot hand jobs back", err, "queue", p.Queue)
 	}
 	return claims
+}
+
+// grantedAt dates a lease, which a repeated claim does not extend. A fence is never below the time of its grant.
+func grantedAt(fence int64, now time.Time) time.Time {
+	return now.Add(time.Duration(min(fence-now.UnixMicro(), 0)) * time.Microsecond)
 }
 
 // DerivedCall is the same Call for the same parts in any process, so that a

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"reflect"
 	"regexp"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -112,7 +113,26 @@ func (p path) decodeLeaf(data []byte, target any) error {
 	if err != nil {
 		return p.invalid("%s", Problem(err))
 	}
+	if text, ok := target.(*string); ok && strings.ContainsRune(*text, utf8.RuneError) && hasHalfACharacter(data) {
+		return p.invalid("is not valid Unicode: it has half of a surrogate pair")
+	}
 	return p.checkUTF8(data)
+}
+
+// escape matches a surrogate pair, or else half of one, or else the start of any other escape.
+var escape = regexp.MustCompile(`(?i)^\\(?:ud[89ab]..\\ud[c-f]..|ud[89a-f]..|.)`)
+
+// hasHalfACharacter finds what JavaScript leaves when it cuts an emoji in two.
+// encoding/json reads every such half as U+FFFD, which would make two ids one.
+func hasHalfACharacter(text []byte) bool {
+	for at := bytes.IndexByte(text, '\\'); at >= 0; at = bytes.IndexByte(text, '\\') {
+		length := len(escape.Find(text[at:]))
+		if length == len(`\ud800`) {
+			return true
+		}
+		text = text[at+length:]
+	}
+	return false
 }
 
 func describe(wanted reflect.Type) string {

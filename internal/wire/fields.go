@@ -36,5 +36,8 @@ func (f fieldIndex) suggest(name string) string {
 			return "did you mean " + field + "?"
 		}
 	}
+	if len(known) == 0 {
+		return "none is taken here"
+	}
 	return "the fields are " + strings.Join(known, ", ")
 }
