@@ -3,6 +3,7 @@ package cadence
 
 import (
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -82,7 +83,34 @@ func parseLine(text string) (*cron.SpecSchedule, error) {
 	if min(spec.Second, spec.Minute, spec.Hour) == 0 || spec.Next(beforeLeapDay).IsZero() {
 		return nil, limits.Invalid("cron", "%s never ticks", limits.Quote(text))
 	}
-	return spec, nil
+	return spec, checkFields(text)
+}
+
+// item is one member of a field's list. The parser also takes an empty one, and *-5, and reads them as nothing and as *.
+var item = regexp.MustCompile(`^(?:[*?]|\w+(?:-\w+)?)(?:/(\d+))?$`)
+
+// spans counts the values of each field, from seconds to weekdays.
+var spans = []int{60, 60, 24, 31, 12, 7}
+
+// checkFields refuses what the parser takes in another sense than its writer's.
+func checkFields(line string) error {
+	fields := strings.Fields(line)
+	if len(fields) < 5 { // a word
+		return nil
+	}
+	for i, field := range fields {
+		span := spans[len(spans)-len(fields)+i]
+		for member := range strings.SplitSeq(field, ",") {
+			match := item.FindStringSubmatch(member)
+			if match == nil {
+				return limits.Invalid("cron", "the field %s is not a list of values, ranges and steps", limits.Quote(field))
+			}
+			if step, _ := strconv.Atoi(match[1]); step > span {
+				return limits.Invalid("cron", "the step in %s is longer than its field, which starts again after %d; an interval belongs in every", limits.Quote(field), span)
+			}
+		}
+	}
+	return nil
 }
 
 var rangeToSunday = regexp.MustCompile(`^([0-6]|mon|tue|wed|thu|fri|sat)-7$|^([1-6]|mon|tue|wed|thu|fri|sat)-sun$`)
