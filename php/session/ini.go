@@ -9,8 +9,9 @@ import (
 const maxINI = 1 << 20
 
 // ReadINI reads the settings in a php.ini file, or the php_value and php_flag
-// lines of an FPM pool, for [Config.INI]. The last value of a name wins.
-// Constants and ${variables} stay as they are written.
+// lines of an FPM pool, for [Config.INI]. The last value of a name wins. As in
+// PHP, On, Yes and True without quotes are "1", and Off, No, False, None and Null
+// are empty. Constants and ${variables} stay as they are written.
 func ReadINI(r io.Reader) (map[string]string, error) {
 	data, err := io.ReadAll(io.LimitReader(r, maxINI+1))
 	if err != nil {
@@ -19,28 +20,64 @@ func ReadINI(r io.Reader) (map[string]string, error) {
 	if len(data) > maxINI {
 		return nil, fmt.Errorf("session: php.ini is larger than %d bytes", maxINI)
 	}
-	values := map[string]string{}
-	for i, line := range strings.Split(strings.TrimPrefix(string(data), "\ufeff"), "\n") {
-		name, value, found := strings.Cut(strings.TrimSpace(line), "=")
-		if !found || strings.ContainsAny(name, ";#") || strings.HasPrefix(name, "[") {
-			continue
+	values, text := map[string]string{}, strings.TrimPrefix(string(data), "\ufeff")
+	for rest := text; rest != ""; {
+		line, after, _ := strings.Cut(rest, "\n")
+		if name, _, found := strings.Cut(line, "="); found && !strings.ContainsAny(name, ";#") && !strings.HasPrefix(strings.TrimSpace(name), "[") {
+			if values[iniName(name)], after, found = iniValue(strings.TrimLeft(rest[len(name)+1:], " \t")); !found {
+				return nil, fmt.Errorf("session: php.ini line %d: the quote is not closed", 1+strings.Count(text[:len(text)-len(rest)], "\n"))
+			}
 		}
-		name = strings.TrimSpace(name)
-		if wrapper, inner, ok := strings.Cut(name, "["); ok && strings.HasPrefix(wrapper, "php_") {
-			name = strings.TrimSuffix(inner, "]")
-		}
-		if values[name], found = iniValue(strings.TrimSpace(value)); !found {
-			return nil, fmt.Errorf("session: php.ini line %d: the quote is not closed", i+1)
-		}
+		rest = after
 	}
 	return values, nil
 }
 
-func iniValue(text string) (value string, ok bool) {
-	if text != "" && (text[0] == '"' || text[0] == '\'') {
-		value, _, ok = strings.Cut(text[1:], text[:1])
-		return value, ok
+func iniName(text string) string {
+	name := strings.TrimSpace(text)
+	if wrapper, inner, ok := strings.Cut(name, "["); ok && strings.HasPrefix(wrapper, "php_") {
+		return strings.TrimSuffix(inner, "]")
 	}
-	value, _, _ = strings.Cut(text, ";")
-	return strings.TrimSpace(value), true
+	return name
+}
+
+// iniValue reads the value that text starts with, and returns the lines after it.
+func iniValue(text string) (value, rest string, ok bool) {
+	if text != "" && (text[0] == '"' || text[0] == '\'') {
+		value, rest, ok = unquote(text[1:], text[0])
+		_, rest, _ = strings.Cut(rest, "\n")
+		return value, rest, ok
+	}
+	value, rest, _ = strings.Cut(text, "\n")
+	value, _, _ = strings.Cut(value, ";")
+	switch value = strings.TrimSpace(value); strings.ToLower(value) {
+	case "on", "yes", "true":
+		value = "1"
+	case "off", "no", "false", "none", "null":
+		value = ""
+	}
+	return value, rest, true
+}
+
+// unquote reads up to the closing quote, which may be on a later line.
+func unquote(text string, quote byte) (value, rest string, closed bool) {
+	var plain []byte
+	for i := 0; i < len(text); i++ {
+		if text[i] == quote {
+			return string(plain), text[i+1:], true
+		}
+		if quote == '"' && isEscape(text[i:]) {
+			i++
+		}
+		plain = append(plain, text[i])
+	}
+	return "", "", false
+}
+
+// isEscape lets a Windows path end its line in \", as PHP does.
+func isEscape(text string) bool {
+	if after, isQuote := strings.CutPrefix(text, `\"`); isQuote {
+		return after != "" && after[0] != '\n' && after[0] != '\r'
+	}
+	return strings.HasPrefix(text, `\\`) || strings.HasPrefix(text, `\$`)
 }

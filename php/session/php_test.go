@@ -1,6 +1,7 @@
 package session_test
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -12,6 +13,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	"github.com/google/go-cmp/cmp"
 
 	"github.com/onelane-go/onelane/internal/testenv"
 	"github.com/onelane-go/onelane/php/session"
@@ -216,6 +219,28 @@ func TestALoginOnAPHPPageReachesGo(t *testing.T) {
 	var user int
 	if err := current.Get("user", &user); user != 7 {
 		t.Errorf("user = %d, %v", user, err)
+	}
+}
+
+func TestReadINIAgreesWithPHP(t *testing.T) {
+	t.Parallel()
+	const file = `session.cookie_samesite = None
+memcached.sess_sasl_username = NULL ; unset
+quoted = "None"
+flag = On
+empty =
+escapes = "a\"b\\c\$d\e"
+single = 'a\'
+windows = "C:\tmp\"
+error_prepend_string = "<b>
+session.name = not a setting
+</b>" ; three lines
+last = 7`
+	var want map[string]string
+	must(t, json.Unmarshal([]byte(testenv.RunPHP(t, nil, `echo json_encode(parse_ini_string($argv[1]));`, file)), &want))
+	got, err := session.ReadINI(strings.NewReader(file))
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff, err)
 	}
 }
 
