@@ -44,10 +44,16 @@ func (s *faultyStore) RaiseLockFence(ctx context.Context, shard int, floor int64
 
 func (s *faultyStore) Listen(ear string, hear func(store.Notice)) func() {
 	return s.Store.(store.Herald).Listen(ear, func(notice store.Notice) {
-		_, _ = through(context.Background(), s, "Notice", int(min(notice.Fence, 1)), func() (any, error) {
+		// Not by way of through, since a fault may keep a notice and bring it later.
+		bring := call{method: "Notice", jobs: int(min(notice.Fence, 1)), make: func() error {
 			hear(notice)
-			return s, nil
-		})
+			return nil
+		}}
+		if fault := s.fault.Load(); fault != nil {
+			_ = (*fault)(bring)
+		} else {
+			hear(notice)
+		}
 	})
 }
 

@@ -91,7 +91,7 @@ func TestLocksGoInOrderOfArrival(t *testing.T) {
 }
 
 func TestLocksExcludeAndTheirFencesRise(t *testing.T) {
-	onEachStore(t, onelane.Config{}, func(t *testing.T, r *rig) {
+	onEachStore(t, onelane.Config{}, func(_ *testing.T, r *rig) {
 		var inside, lastFence atomic.Int64
 		work := func(_ context.Context, lock *onelane.Lock) error {
 			defer inside.Add(-1)

@@ -37,7 +37,7 @@ type keyLine struct {
 
 	stored  []byte
 	fronts  [2]*contender // as far as they are known
-	stirred bool       // the key or the front of a queue may have become free
+	stirred bool          // the key or the front of a queue may have become free
 }
 
 // holding is who has a key. It is zero if nobody does.

@@ -16,9 +16,10 @@ type Tenure struct {
 	Key   string
 	Fence int64
 
+	// These are all that renew may read, since it can run before Lease is set.
 	lines  *lines
 	ticket store.Ticket
-	period time.Duration // a renewal may begin before Lease is set
+	period time.Duration
 
 	release sync.Once
 	err     error
