@@ -21,6 +21,10 @@ type dealer struct {
 	ids, delays, expiry, ranks  bool
 	paces, retention, queueWide bool
 	keys                        []string
+
+	// A plain game keeps lanes busy with jobs that have no options and mostly
+	// complete, which a store may take a short way.
+	plain bool
 }
 
 func newDealer(t *rapid.T) dealer {
@@ -29,6 +33,9 @@ func newDealer(t *rapid.T) dealer {
 		*feature = d.oneIn(2)
 	}
 	d.keys = playedKeys[:d.between(1, len(playedKeys))]
+	if d.oneIn(3) {
+		return dealer{t: t, plain: true, ranks: d.ranks, retention: d.retention, keys: playedKeys}
+	}
 	return d
 }
 
@@ -66,10 +73,17 @@ func (d dealer) seconds() time.Duration { return pick(d, second, 2*second, 4*sec
 
 func (d dealer) maybeText() []byte { return pick(d, nil, []byte("x"), []byte("y")) }
 
+func (d dealer) largestBatch() int {
+	if d.plain {
+		return 8
+	}
+	return 4
+}
+
 func (d dealer) job(now time.Time) store.NewJob {
 	j := job(pick(d, "p", "q"))
 	if !d.oneIn(4) {
-		j.Key, j.Exclusive = pick(d, d.keys...), d.oneIn(8)
+		j.Key, j.Exclusive = pick(d, d.keys...), !d.plain && d.oneIn(8)
 	}
 	if d.ranks {
 		j.Priority = pick(d, 0, 0, 1, -1)
@@ -99,7 +113,11 @@ func (d dealer) withIDs(j draft) draft {
 }
 
 func (d dealer) outcome(j store.Job) store.Outcome {
-	o := ending(store.Claimed{ID: j.ID, Fence: j.Fence}, pick(d, append(verdicts, store.Complete, store.Fail)...))
+	attempt := store.Claimed{ID: j.ID, Spec: j.Spec, Fence: j.Fence}
+	if d.plain && !d.oneIn(4) {
+		return ending(attempt, store.Complete)
+	}
+	o := ending(attempt, pick(d, append(verdicts, store.Complete, store.Fail)...))
 	o.Progress = d.maybeText()
 	switch o.Verdict {
 	case store.Complete:
@@ -121,6 +139,9 @@ func (d dealer) query() store.Query {
 
 // firstPatch sets the policies that a game would otherwise seldom live under for long.
 func (d dealer) firstPatch() store.Fields {
+	if d.plain {
+		return d.field(store.Halt, "", "1")
+	}
 	patch := store.Fields{store.Halt: pick(d, "", "1"), store.Concurrency: pick(d, "", "", "2", "3")}
 	for range d.between(0, 4) {
 		patch = patch.Patched(d.queuePatch())

@@ -130,7 +130,7 @@ func (g *game) resend() {
 }
 
 func (g *game) enqueue() {
-	batch := several(g.dealer, 1, 4, func() store.NewJob {
+	batch := several(g.dealer, 1, g.dealer.largestBatch(), func() store.NewJob {
 		// A job like a recent one meets its ids, which chance alone seldom does.
 		if recent := g.enqueued[max(len(g.enqueued)-3, 0):]; g.dealer.ids && len(recent) > 0 && g.dealer.oneIn(2) {
 			return draft{NewJob: pick(g.dealer, recent...)}.body(pick(g.dealer, "p", "q")).NewJob

@@ -137,4 +137,19 @@ var scaleRules = []rule{
 		h.set(queue, store.Paused, "")
 		want(h, "jobs claimed once resumed", len(h.drain(keepRunning)), lanes)
 	}},
+	{"a pause of every lane holds for a busy one that it has yet to reach", func(h *harness) {
+		idle := apart(numbered("idle", 1500))
+		for i, d := range idle {
+			idle[i] = d.held()
+		}
+		h.add(idle...)
+		for _, key := range []string{"k1", "k2", "k3", "k4"} { // since a store may reach any one of them early
+			h.add(jobs(key, "A B")...)
+			h.getGoing("A")
+			h.set(queue, store.Paused, "1")
+			want(h, "jobs claimed while paused", len(h.drain(keepRunning)), 0)
+			h.set(queue, store.Paused, "")
+			want(h, "jobs run once resumed", namesOf(h, h.drain(completeAll), claimedID), "B")
+		}
+	}},
 }

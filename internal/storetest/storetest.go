@@ -54,6 +54,7 @@ var groups = []group{
 	{"lanes", laneRules, disturbedInFull | onModel},
 	{"turns", turnRules, disturbedInFull | onModel},
 	{"policies", policyRules, disturbedInFull | onModel},
+	{"plain jobs", plainRules, onModel},
 	{"admission", admissionRules, disturbedInFull | onModel},
 	{"deduplication", dedupRules, disturbedInFull | onModel},
 	{"leases", leaseRules, disturbedInFull | onModel},
