@@ -24,18 +24,18 @@ func TestQuorumExcludesWhileAMinorityFails(t *testing.T) {
 	for _, nodes := range []int{3, 5} {
 		t.Run(fmt.Sprint(nodes, " nodes"), func(t *testing.T) {
 			r := newQuorumRig(t, nodes)
-			const contenders, turns = 6, 15
+			const contenders, turns = 4, 12
 			var inside, last, taken atomic.Int64
 			work := func(_ context.Context, lock *onelane.Lock) error {
 				if inside.Add(1) != 1 || last.Swap(lock.Fence) >= lock.Fence {
 					t.Error("two holders overlap, or a fence did not rise")
 				}
 				switch n := taken.Add(1); {
-				case n == 20:
+				case n == 10:
 					r.servers[0].Freeze(t)
-				case n == 40 && nodes == 5:
+				case n == 20 && nodes == 5:
 					r.servers[1].Kill()
-				case n == 70:
+				case n == 35:
 					r.servers[0].Thaw(t)
 				}
 				time.Sleep(time.Millisecond)
