@@ -18,14 +18,14 @@ import (
 	"github.com/onelane-go/onelane/internal/testenv"
 )
 
-func expectBusy(t *testing.T, n *node, key string, options ...gate.Option) *gate.BusyError {
+func expectBusy(t *testing.T, n *node, key string, options ...gate.Option) gate.BusyError {
 	t.Helper()
 	_, err := n.TryAcquire(t.Context(), key, options...)
 	busy, ok := errors.AsType[*gate.BusyError](err)
 	if !ok || !errors.Is(err, onelane.ErrKeyBusy) {
 		t.Fatalf("TryAcquire = %v, want a BusyError", err)
 	}
-	return busy
+	return *busy
 }
 
 func TestSerializedCallsKeepOrderAndTheirGap(t *testing.T) {
