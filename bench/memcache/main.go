@@ -9,18 +9,14 @@ import (
 	"flag"
 	"fmt"
 	"net"
-	"os"
-	"os/exec"
-	"os/signal"
-	"slices"
 	"strconv"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	gomemcache "github.com/bradfitz/gomemcache/memcache"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/onelane-go/onelane/bench/internal/rig"
 	"github.com/onelane-go/onelane/php/memcache"
 )
 
@@ -38,20 +34,18 @@ type getter func(key string) ([]byte, error)
 func main() {
 	length := flag.Duration("time", 2*time.Second, "length of each run")
 	flag.Parse()
-	if err := compare(*length); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
+	rig.Main(func(ctx context.Context) error { return compare(ctx, *length) })
 }
 
-func compare(length time.Duration) error {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	addr, kill, err := startMemcached(ctx)
+func compare(ctx context.Context, length time.Duration) error {
+	server, err := rig.Start(ctx, func(port string) []string {
+		return []string{"memcached", "-l", "127.0.0.1", "-p", port, "-U", "0", "-u", "root"}
+	})
 	if err != nil {
 		return err
 	}
-	defer kill()
+	defer server.Stop()
+	addr := server.Addr
 	ours, err := newClient(ctx, addr)
 	if err != nil {
 		return err
@@ -87,24 +81,6 @@ func compare(length time.Duration) error {
 	return nil
 }
 
-func startMemcached(ctx context.Context) (addr *net.TCPAddr, kill func(), err error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return nil, nil, err
-	}
-	addr = listener.Addr().(*net.TCPAddr)
-	listener.Close()
-	cmd := exec.CommandContext(ctx, "memcached", "-l", "127.0.0.1", "-p", strconv.Itoa(addr.Port), "-U", "0", "-u", "root")
-	cmd.Stderr = os.Stderr
-	if err := cmd.Start(); err != nil {
-		return nil, nil, err
-	}
-	return addr, func() {
-		_ = cmd.Process.Kill() // fails only if it has ended already
-		_ = cmd.Wait()
-	}, nil
-}
-
 var keys, values = func() (keys []string, values [][]byte) {
 	for i := range keyCount {
 		keys = append(keys, "user:"+strconv.Itoa(i))
@@ -113,13 +89,12 @@ var keys, values = func() (keys []string, values [][]byte) {
 	return keys, values
 }()
 
-// newClient waits for the server, and stores the values.
+// newClient stores the values.
 func newClient(ctx context.Context, addr *net.TCPAddr) (*memcache.Client, error) {
 	client, err := memcache.New(memcache.Config{
 		Extension: memcache.Memcache,
 		Servers:   []memcache.Server{{Host: addr.IP.String(), Port: addr.Port}},
 		Timeout:   timeout,
-		DialTries: 1000,
 	})
 	for i := 0; err == nil && i < keyCount; i++ {
 		err = client.Set(ctx, keys[i], values[i], 0)
@@ -142,7 +117,7 @@ func medians(getters [2]getter, callers int, length time.Duration) (medians [2]f
 		}
 	}
 	for client := range rates {
-		medians[client] = slices.Sorted(slices.Values(rates[client][1:]))[runs/2]
+		medians[client] = rig.Median(rates[client][1:])
 	}
 	return medians, nil
 }
