@@ -115,7 +115,7 @@ func (t *Traffic) configure(ctx context.Context) error {
 		t.client.UpdateKeys(ctx, orders.queue, []string{haltedKey}, onelane.PolicyPatch{OnFailure: onelane.Set(onelane.FailureHalt)}),
 		t.client.UpdateKeys(ctx, orders.queue, []string{pausedKey}, onelane.PolicyPatch{Paused: onelane.Set(true), Label: onelane.Set("Under review")}),
 		t.client.UpdateKeys(ctx, orders.queue, []string{orders.key(0)}, onelane.PolicyPatch{
-			Rate: onelane.Set(onelane.Rate{Count: 100, Window: time.Minute}), MinDelay: onelane.Set(200 * time.Millisecond), MaxDelay: onelane.Set(time.Second),
+			Rate: onelane.Set(onelane.Rate{Count: 140, Window: time.Minute}), MinDelay: onelane.Set(200 * time.Millisecond), MaxDelay: onelane.Set(time.Second),
 		}),
 	)...)
 }

@@ -106,5 +106,5 @@ func refreshThroughAnOutage(s *site) {
 	s.follow("queues")
 	s.work("")
 	s.see(".tiles .good", "Done2")
-	s.expect(`parseFloat(document.querySelector(".chart.good:has(polyline) strong")?.textContent) > 0`)
+	s.expect(`[...document.querySelector(".chart.good polyline").points].some((point) => point.y < 100)`) // above the axis
 }

@@ -52,6 +52,8 @@ func newSite(browser context.Context, t *testing.T, config server.Config) *site 
 func (s *site) open(address string) {
 	s.t.Helper()
 	s.do(chromedp.Navigate(s.url + "#/" + address))
+	// Messages stay, since a loaded machine could miss them.
+	s.expect(`(document.adoptedStyleSheets = [new CSSStyleSheet()])[0].insertRule("#toasts > * { animation: none }") === 0`)
 }
 
 func (s *site) check(err error) {

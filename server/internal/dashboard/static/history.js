@@ -49,6 +49,11 @@ function workSince(earlier, queues) {
   });
 }
 
+/** @param {string} queue */
+export function startedLately(queue) {
+  return steps.some(({ from, work }) => from > Date.now() - averagedOver && work.some(([name, { started }]) => name === queue && started > 0));
+}
+
 /**
  * Jobs done a second, jobs failed a minute, and the mean wait in milliseconds.
  * @param {string} [queue] all of them if missing

@@ -7,8 +7,6 @@ import { refresh } from "../router.js";
 /** @import { Child } from "../public/dom.js" */
 /** @import { Phrase } from "../public/i18n.js" */
 
-const toastLasts = 6000;
-
 /** @type {Record<string, Phrase | undefined>} */
 const summaries = {
   invalid: "That is not valid.", too_large: "That is too large.", not_found: "Not found.", forbidden: "That is not allowed.",
@@ -30,7 +28,7 @@ export function problemNotice(error) {
 /** @param {HTMLElement} message */
 function show(message) {
   byId("toasts").append(message);
-  setTimeout(() => message.remove(), toastLasts);
+  message.onanimationend = () => message.remove();
 }
 
 /**

@@ -1,5 +1,6 @@
 import { path, send } from "../api.js";
 import { milliseconds } from "../format.js";
+import { startedLately } from "../history.js";
 import { t } from "../public/i18n.js";
 import { recall, remember } from "../public/storage.js";
 import { changed } from "./feedback.js";
@@ -16,12 +17,13 @@ const stalledAfter = 10_000;
  * @param {Queue} queue
  * @returns {{tone: Tone, title: Phrase, why?: Phrase}}
  */
-export function queueStatus({ paused, counts, concurrency, oldest_waiting }) {
+export function queueStatus({ name, paused, counts, concurrency, oldest_waiting }) {
   if (paused) return { tone: "warn", title: "Paused", why: "This queue takes jobs, but starts none until it is resumed." };
   if (concurrency > 0 && counts.running >= concurrency && counts.waiting > 0) {
     return { tone: "later", title: "At its limit", why: "As many jobs are running as this queue's concurrency allows." };
   }
-  if (counts.running > 0) return { tone: "good", title: "Working" };
+  // Short jobs come and go between two readings.
+  if (counts.running > 0 || startedLately(name)) return { tone: "good", title: "Working" };
   if (counts.waiting > 0 && milliseconds(oldest_waiting) > stalledAfter) {
     return { tone: "bad", title: "Stalled", why: "Jobs are waiting and none is running. Check that a worker serves this queue, and what its keys wait for." };
   }

@@ -10,7 +10,7 @@ function draw() {
     h("form", { class: "card", method: "post", action: `login${location.hash}` },
       h("img", { src: "public/logo.svg", alt: "", width: 44, height: 44 }),
       h("h1", {}, t("Log in to Onelane")),
-      h("p", { class: "muted" }, t("Enter the token that the server was started with.")),
+      h("p", { class: "muted" }, t("Enter the server's token.")),
       h("label", { class: "field" }, t("Token"),
         h("input", { type: "password", name: "token", autocomplete: "current-password", required: true, autofocus: true })),
       failed && h("p", { class: "notice bad", role: "alert" }, t("That is not the token.")),
