@@ -88,9 +88,9 @@ func addJobFlags(cmd *cobra.Command, job *wire.NewJob) {
 	parsedFlag(cmd, &job.MaxAttempts, "max-attempts", pointerTo(parseInt), "fail the job after this `number` of errors (default 10)")
 	wordFlag(cmd, &job.Backoff.Type, "backoff", "the `type` of pause between attempts", onelane.BackoffExponential, onelane.BackoffFixed)
 	parsedFlag(cmd, &job.Backoff.Delay, "backoff-delay", pointerTo(parseDuration[wire.Duration]), "the `duration` of the first pause (default 1s)")
-	durationFlag(cmd, &job.Backoff.Max, "backoff-max", "the `duration` of the longest pause (default 1h)")
-	durationFlag(cmd, &job.Timeout, "timeout", "stop an attempt after this `duration` (default 30m)")
-	parsedFlag(cmd, &job.ExpiresIn, "expires-in", parseText[wire.Expiry], "cancel the job if it has not started after this `duration`, or never")
+	parsedFlag(cmd, &job.Backoff.Max, "backoff-max", pointerTo(parseDuration[wire.Duration]), "the `duration` of the longest pause (default 1h)")
+	parsedFlag(cmd, &job.Timeout, "timeout", pointerTo(parseDuration[wire.Duration]), "stop an attempt after this `duration` (default 30m)")
+	parsedFlag(cmd, &job.ExpiresIn, "expires-in", pointerTo(parseText[wire.Expiry]), "cancel the job if it has not started after this `duration`, or never")
 	parsedFlag(cmd, &job.Metadata, "metadata", func(entry string) (map[string]string, error) {
 		return withEntry(job.Metadata, entry)
 	}, "add `name=value` to the metadata; may be repeated")

@@ -24,8 +24,8 @@ type NewJob struct {
 	Dedup       Dedup             `json:"dedup,omitzero"`
 	MaxAttempts *int              `json:"max_attempts,omitempty"`
 	Backoff     Backoff           `json:"backoff,omitzero"`
-	Timeout     Duration          `json:"timeout,omitempty"`
-	ExpiresIn   Expiry            `json:"expires_in,omitempty"`
+	Timeout     *Duration         `json:"timeout,omitempty"`
+	ExpiresIn   *Expiry           `json:"expires_in,omitempty"`
 }
 
 // Dedup is onelane.Dedup.
@@ -40,7 +40,7 @@ type Dedup struct {
 type Backoff struct {
 	Type  onelane.BackoffType `json:"type,omitempty"`
 	Delay *Duration           `json:"delay,omitempty"`
-	Max   Duration            `json:"max,omitempty"`
+	Max   *Duration           `json:"max,omitempty"`
 }
 
 // Spec converts the job. It refuses only what a JobSpec cannot express;
@@ -51,19 +51,39 @@ func (j NewJob) Spec(queue string) (onelane.JobSpec, error) {
 		Delay: time.Duration(j.Delay), RunAt: j.RunAt, Held: j.Held, Priority: j.Priority,
 		RequestID: j.RequestID, Exclusive: j.Exclusive,
 		Dedup:   onelane.Dedup{ID: j.Dedup.ID, Mode: j.Dedup.Mode, Window: time.Duration(j.Dedup.Window), MaxWait: time.Duration(j.Dedup.MaxWait)},
-		Backoff: onelane.Backoff{Type: j.Backoff.Type, Max: time.Duration(j.Backoff.Max)},
-		Timeout: time.Duration(j.Timeout), ExpiresIn: time.Duration(j.ExpiresIn),
+		Backoff: onelane.Backoff{Type: j.Backoff.Type},
 	}
 	// To the library zero means the default, which is not what someone who wrote these as 0 means.
 	if j.Backoff.Delay != nil {
 		spec.Backoff.Delay = cmp.Or(time.Duration(*j.Backoff.Delay), time.Microsecond)
 	}
-	if j.MaxAttempts != nil {
-		if spec.MaxAttempts = *j.MaxAttempts; spec.MaxAttempts == 0 {
-			return spec, limits.Invalid("max_attempts", "is 0, but must be at least 1")
-		}
+	err := cmp.Or(
+		setUnlessZero(&spec.MaxAttempts, j.MaxAttempts, "max_attempts", "must be at least 1"),
+		setUnlessZero(&spec.Backoff.Max, j.Backoff.Max, "backoff.max", "must be longer; for no pause, set backoff.delay to 0"),
+		setUnlessZero(&spec.Timeout, j.Timeout, "timeout", "every attempt needs some time, such as 30m"),
+		setUnlessZero(&spec.ExpiresIn, j.ExpiresIn, "expires_in", "must be longer, or never"),
+	)
+	return spec, err
+}
+
+type number interface{ ~int | ~int64 }
+
+func setUnlessZero[To, From number](target *To, given *From, field, advice string) error {
+	if given == nil {
+		return nil
 	}
-	return spec, nil
+	if *target = To(*given); *given == 0 {
+		return limits.Invalid(field, "is 0, but %s", advice)
+	}
+	return nil
+}
+
+// unlessZero leaves out a value that stands for the default.
+func unlessZero[T number](value T) *T {
+	if value == 0 {
+		return nil
+	}
+	return &value
 }
 
 // Enqueued is what became of a NewJob: an id and an outcome, or an error.
@@ -140,7 +160,7 @@ func JobOf(j onelane.JobInfo) Job {
 		Progress: orNull(j.Progress), Result: orNull(j.Result), Errors: errs,
 		Priority: j.Priority, RequestID: j.RequestID, Exclusive: j.Exclusive, MaxAttempts: j.MaxAttempts,
 		Dedup:   Dedup{ID: j.Dedup.ID, Mode: j.Dedup.Mode, Window: Duration(j.Dedup.Window), MaxWait: Duration(j.Dedup.MaxWait)},
-		Backoff: Backoff{Type: j.Backoff.Type, Delay: new(Duration(j.Backoff.Delay)), Max: Duration(j.Backoff.Max)},
+		Backoff: Backoff{Type: j.Backoff.Type, Delay: new(Duration(j.Backoff.Delay)), Max: new(Duration(j.Backoff.Max))},
 		Timeout: Duration(j.Timeout), ExpiresIn: Duration(j.ExpiresIn),
 		CreatedAt: j.CreatedAt.UTC(), DueAt: j.DueAt.UTC(), ExpiresAt: j.ExpiresAt.UTC(),
 		StartedAt: j.StartedAt.UTC(), LeaseUntil: j.LeaseUntil.UTC(), FinishedAt: j.FinishedAt.UTC(),

@@ -55,18 +55,11 @@ func ScheduleOf(s onelane.ScheduleInfo) Schedule {
 
 // newJobOf undoes NewJob.Spec.
 func newJobOf(j onelane.JobSpec) NewJob {
-	job := NewJob{
+	return NewJob{
 		Kind: j.Kind, Payload: j.Payload, Key: j.Key, Metadata: j.Metadata,
 		Delay: Duration(j.Delay), RunAt: j.RunAt, Held: j.Held, Priority: j.Priority, RequestID: j.RequestID, Exclusive: j.Exclusive,
 		Dedup:   Dedup{ID: j.Dedup.ID, Mode: j.Dedup.Mode, Window: Duration(j.Dedup.Window), MaxWait: Duration(j.Dedup.MaxWait)},
-		Backoff: Backoff{Type: j.Backoff.Type, Max: Duration(j.Backoff.Max)},
-		Timeout: Duration(j.Timeout), ExpiresIn: Expiry(j.ExpiresIn),
+		Backoff: Backoff{Type: j.Backoff.Type, Delay: unlessZero(Duration(j.Backoff.Delay)), Max: unlessZero(Duration(j.Backoff.Max))},
+		Timeout: unlessZero(Duration(j.Timeout)), ExpiresIn: unlessZero(Expiry(j.ExpiresIn)), MaxAttempts: unlessZero(j.MaxAttempts),
 	}
-	if j.Backoff.Delay != 0 {
-		job.Backoff.Delay = new(Duration(j.Backoff.Delay))
-	}
-	if j.MaxAttempts != 0 {
-		job.MaxAttempts = &j.MaxAttempts
-	}
-	return job
 }

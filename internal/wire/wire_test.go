@@ -46,8 +46,10 @@ func TestNewJobBecomesASpec(t *testing.T) {
 			t.Errorf("%s: error %v, difference:\n%s", text, err, diff)
 		}
 	}
-	if _, err := decode[wire.NewJob](t, `{"max_attempts": 0}`).Spec(""); !errors.Is(err, onelane.ErrInvalid) {
-		t.Errorf("max_attempts 0: got %v, want ErrInvalid", err)
+	for _, zero := range []string{`{"max_attempts": 0}`, `{"timeout": 0}`, `{"expires_in": "0s"}`, `{"backoff": {"max": "0"}}`} {
+		if _, err := decode[wire.NewJob](t, zero).Spec(""); !errors.Is(err, onelane.ErrInvalid) {
+			t.Errorf("%s: got %v, want ErrInvalid rather than the default", zero, err)
+		}
 	}
 }
 
