@@ -126,7 +126,7 @@ func (l *Lease) tick() {
 	l.loseIf(func(now time.Time) bool { return !now.Before(l.clock.lostAt()) })
 	l.mu.Lock()
 	now, live := time.Now(), !l.stopped && !l.lost
-	slow := live && !l.slowAt.IsZero() && !now.Before(l.slowAt)
+	slow := live && l.engine.life.Err() == nil && !l.slowAt.IsZero() && !now.Before(l.slowAt)
 	if slow {
 		l.slowAt = time.Time{}
 	}
