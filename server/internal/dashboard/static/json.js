@@ -3,7 +3,8 @@
 import { h } from "./public/dom.js";
 
 const rawFields = new Set(['"payload"', '"progress"', '"result"', '"metadata"']);
-const maxTokensShown = 20_000;
+const maxLengthShown = 100_000;
+const maxPartsShown = 10_000;
 const maxIndent = 24;
 
 /**
@@ -76,8 +77,8 @@ export function jsonView(text) {
   /** @type {(string | HTMLElement)[]} */
   const parts = [];
   let depth = 0, previous = "";
-  for (const token of tokens(text)) {
-    if (parts.length >= maxTokensShown) return h("pre", { class: "json", tabindex: 0 }, parts, "\n…");
+  for (const token of tokens(text.slice(0, maxLengthShown))) {
+    if (parts.length >= maxPartsShown) break;
     const opened = nesting(previous) > 0, closes = nesting(token) < 0;
     if (closes) depth--;
     const space = previous === "," || opened !== closes ? "\n" + "  ".repeat(Math.min(depth, maxIndent)) : "";
@@ -87,5 +88,6 @@ export function jsonView(text) {
     else parts.push(space, h("span", { class: token[0] === '"' ? "string" : "literal" }, token));
     previous = token;
   }
-  return h("pre", { class: "json", tabindex: 0 }, parts);
+  const isCut = depth > 0 || text.length > maxLengthShown;
+  return h("pre", { class: "json", tabindex: 0 }, parts, isCut && "\n…");
 }
