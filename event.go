@@ -61,9 +61,12 @@ const (
 )
 
 // Observed returns a context through which effects and audits report to the
-// client's observer. The context of a handler or a lock does so already.
+// client's observer. The context of a handler or a lock does so already, and
+// keeps its key, id and fence.
 func (c *Client) Observed(ctx context.Context) context.Context {
-	return context.WithValue(ctx, hold.ContextKey{}, hold.Hold{Holder: c.engine.Holder, Observe: c.engine.Emit})
+	held, _ := hold.From(ctx)
+	held.Holder, held.Observe = c.engine.Holder, c.engine.Emit
+	return context.WithValue(ctx, hold.ContextKey{}, held)
 }
 
 func internalObserver(observer func(Event)) func(event.Event) {

@@ -181,8 +181,10 @@ func TestALockInsideAJobKeepsItsEffectID(t *testing.T) {
 	job := next()
 	for ctx, effectID := range map[context.Context]string{job.ctx: "scan-1", r.ctx: ""} {
 		r.ok(r.RunLocked(ctx, lockKey, func(ctx context.Context, lock *onelane.Lock) error {
-			held, _ := hold.From(ctx)
-			equal(t, "hold", []any{held.Key, held.EffectID, held.Fence}, []any{lockKey, effectID, lock.Fence})
+			for _, ctx := range []context.Context{ctx, r.Observed(ctx)} {
+				held, _ := hold.From(ctx)
+				equal(t, "hold", []any{held.Key, held.EffectID, held.Fence}, []any{lockKey, effectID, lock.Fence})
+			}
 			return nil
 		}))
 	}
