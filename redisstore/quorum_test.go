@@ -315,12 +315,12 @@ func TestQuorumRetriesAsTold(t *testing.T) {
 	r := newQuorumRig(t, 3)
 	_, err := r.client("", onelane.Config{}).Lock(t.Context(), "k")
 	must(t, err)
-	waiter := r.client("retry_count=3&retry_delay=40ms&retry_jitter=0&max_lease=40s", onelane.Config{})
+	waiter := r.client("retry_count=3&retry_delay=40ms&retry_jitter=0&max_lease=20s", onelane.Config{})
 	began := time.Now()
 	if _, err := waiter.Lock(t.Context(), "k"); !errors.Is(err, onelane.ErrKeyBusy) || time.Since(began) < 120*time.Millisecond {
 		t.Errorf("got %v after %v, want ErrKeyBusy after three pauses", err, time.Since(began))
 	}
-	if _, err := waiter.Lock(t.Context(), "other", onelane.WithLockLease(41*time.Second)); !errors.Is(err, onelane.ErrInvalid) {
+	if _, err := waiter.Lock(t.Context(), "other", onelane.WithLockLease(21*time.Second)); !errors.Is(err, onelane.ErrInvalid) {
 		t.Errorf("a lease over max_lease gives %v", err)
 	}
 	if _, err := waiter.Enqueue(t.Context(), onelane.JobSpec{Kind: "job"}); !errors.Is(err, errors.ErrUnsupported) {

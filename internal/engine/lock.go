@@ -18,7 +18,7 @@ import (
 type LockRequest struct {
 	Key   string
 	Wait  time.Duration // zero tries once; or WaitForever
-	Lease time.Duration // DefaultLease if zero
+	Lease time.Duration // if zero, DefaultLease or the most that the store takes
 	// RequestID, if a remote caller repeats it, gets the same place in line,
 	// or the same fence and a full lease for as long as the lock is held.
 	RequestID string
@@ -48,7 +48,7 @@ func (e *Engine) AcquireLock(ctx context.Context, request LockRequest) (int64, e
 }
 
 func (e *Engine) winLock(ctx context.Context, request LockRequest, remote bool) (*waiter, error) {
-	step := store.Step{Key: request.Key, Lease: cmp.Or(request.Lease, DefaultLease), Holder: cmp.Or(request.Holder, e.Holder)}
+	step := store.Step{Key: request.Key, Lease: cmp.Or(request.Lease, e.defaultLockLease()), Holder: cmp.Or(request.Holder, e.Holder)}
 	l, err := e.lockLines(request.Key)
 	err = cmp.Or(err, e.checkLockLease(step.Lease), checkWait(request.Wait),
 		limits.OptionalKey("request_id", request.RequestID), limits.OptionalKey("holder", request.Holder))
@@ -67,6 +67,13 @@ func (e *Engine) winLock(ctx context.Context, request LockRequest, remote bool) 
 		e.Emit(event.Event{Type: event.LockAcquired, Key: request.Key, Duration: time.Since(w.began)})
 	}
 	return w, nil
+}
+
+func (e *Engine) defaultLockLease() time.Duration {
+	if limiter, ok := e.Base.(store.LeaseLimiter); ok {
+		return min(DefaultLease, limiter.MaxLease())
+	}
+	return DefaultLease
 }
 
 func (e *Engine) checkLockLease(lease time.Duration) error {
