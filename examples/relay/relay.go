@@ -94,13 +94,14 @@ func (s *relay) leastBusy(ctx context.Context) string {
 		}
 		return 0
 	}
-	return slices.MinFunc(accounts, func(a, b gate.KeyInfo) int {
+	least := slices.MinFunc(accounts, func(a, b gate.KeyInfo) int {
 		return cmp.Or(
 			is(a, gate.KeyHeld)-is(b, gate.KeyHeld),
 			a.Waiting+is(a, gate.KeyRunning)-b.Waiting-is(b, gate.KeyRunning),
 			cmp.Compare(a.Load, b.Load),
 		)
-	}).Key
+	})
+	return names[slices.Index(accounts, least)] // its Key may be a hash
 }
 
 func (s *relay) forward(w http.ResponseWriter, r *http.Request, token string, pass *gate.Pass) {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/onelane-go/onelane"
+	"github.com/onelane-go/onelane/gate"
 	"github.com/onelane-go/onelane/internal/testenv"
 	"github.com/onelane-go/onelane/onelanetest"
 )
@@ -32,7 +33,16 @@ func TestRelayTakesTheLeastBusyAccount(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s, err := newRelay(t.Context(), onelanetest.New(t, onelane.Config{}).Client, upstream.URL, tokens, onelane.Rate{Count: 100, Window: time.Hour})
+	// An account that is given a policy before the gate has first run is stored as a hash.
+	client := onelanetest.New(t, onelane.Config{}).Client
+	admin, err := gate.NewAdmin(client, "relay")
+	if err == nil {
+		err = admin.UpdateKeys(t.Context(), []string{"a"}, gate.PolicyPatch{Label: onelane.Set("the first")})
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	s, err := newRelay(t.Context(), client, upstream.URL, tokens, onelane.Rate{Count: 100, Window: time.Hour})
 	if err != nil {
 		t.Fatal(err)
 	}
