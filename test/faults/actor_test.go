@@ -1,0 +1,121 @@
+//go:build linux
+
+package faults
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"math/rand/v2"
+	"os"
+	"os/signal"
+	"runtime"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/onelane-go/onelane"
+	"github.com/onelane-go/onelane/internal/engine"
+	"github.com/onelane-go/onelane/internal/storeurl"
+)
+
+// partVariable makes the test binary an actor, and holds its part.
+const partVariable = "ONELANE_FAULTS_PART"
+
+// longestPart bounds an actor's life.
+const longestPart = 15 * time.Minute
+
+func TestMain(m *testing.M) {
+	if text := os.Getenv(partVariable); text != "" {
+		var p part
+		must(json.Unmarshal([]byte(text), &p))
+		p.play()
+		return
+	}
+	m.Run()
+}
+
+// workload says how hard the actors work.
+type workload struct {
+	Lease   time.Duration
+	Lanes   int
+	Slots   int           // of each worker
+	Threads int           // of each actor; with one, little time is spent on waking others
+	Batch   int           // jobs in one enqueue
+	Pause   time.Duration // between batches
+	Backlog int64         // unfinished jobs at which producers wait
+	Linger  time.Duration // the most that a job waits before its effect, and again after it
+}
+
+// part is all that an actor is told.
+type part struct {
+	workload
+	Number       int
+	OutageWindow time.Duration
+	Seed         uint64
+	Produces     bool
+	Store        string
+	Ledger       string
+	Flaw         flaw
+	Mongo        string // if set, jobs also count there, with a lock and no receipt
+}
+
+type actor struct {
+	part
+	*recorder
+	client *onelane.Client
+}
+
+// step is a job's payload.
+type step struct {
+	Key      string
+	Work     work
+	Failures int  // attempts that fail before one succeeds
+	Late     bool // they fail after the effect
+}
+
+var steps = onelane.Kind[step]{Name: "step", Key: func(s step) string { return s.Key }}
+
+const (
+	lanePrefix      = "lane:"
+	exclusivePrefix = "exclusive:"
+	lockPrefix      = "lock:"
+)
+
+var lockKeys = []string{lockPrefix + "a", lockPrefix + "b"}
+
+func isLock(key string) bool { return strings.HasPrefix(key, lockPrefix) }
+
+func (p part) play() {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+	defer stop()
+	ctx, cancel := context.WithTimeout(ctx, longestPart)
+	defer cancel()
+
+	runtime.GOMAXPROCS(p.Threads)
+	a := &actor{part: p, recorder: &recorder{actor: p.Number}}
+	opened, err := storeurl.Open(context.Background(), p.Store)
+	for errors.Is(err, onelane.ErrUnavailable) && engine.Sleep(ctx, 50*time.Millisecond) {
+		opened, err = storeurl.Open(context.Background(), p.Store)
+	}
+	must(err)
+	a.client, err = onelane.New(a.tap(opened), onelane.Config{OutageWindow: p.OutageWindow})
+	must(err)
+	defer a.client.Close()
+	a.note(sawActor(p.Number))
+	if p.Produces {
+		a.produce(ctx)
+	} else {
+		a.work(ctx)
+	}
+}
+
+// dice gives each use its own stream from the seed.
+func (p part) dice(use int64) *rand.Rand {
+	return rand.New(rand.NewPCG(p.Seed+uint64(p.Number)<<32, uint64(use)))
+}
+
+func between(dice *rand.Rand, least, most time.Duration) time.Duration {
+	return least + time.Duration(dice.Int64N(int64(most-least)+1))
+}

@@ -1,0 +1,90 @@
+//go:build linux
+
+package faults
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+
+	"github.com/onelane-go/onelane/once"
+)
+
+// story writes a history by hand. Its leases last for 10.
+type story struct{ evidence }
+
+func (s *story) send(key string, w work, at instant) *story {
+	s.Records = append(s.Records, record{Kind: submitted, Key: key, Work: w, At: at},
+		record{Kind: acknowledged, Work: w, JobID: fmt.Sprint(w), Asked: at, At: at + 1})
+	return s
+}
+
+func (s *story) hold(key string, w work, fence int64, from, to instant) *story {
+	rec := record{Kind: began, Key: key, Work: w, JobID: fmt.Sprint(w), Fence: fence, Asked: from - 1, At: from, Until: from + 9}
+	s.Records = append(s.Records, rec)
+	rec.Kind, rec.At = ended, to
+	s.Records = append(s.Records, rec)
+	return s
+}
+
+func (s *story) write(key string, w work, fence int64) *story {
+	s.Effects = append(s.Effects, effect{key, w, fence})
+	return s
+}
+
+func (s *story) run(key string, w work, at instant) *story {
+	return s.hold(key, w, int64(at), at, at+2).write(key, w, int64(at))
+}
+
+func (s *story) lose(jobsSince, at instant) *story {
+	s.Losses = append(s.Losses, loss{From: at, To: at + 1, JobsSince: jobsSince})
+	return s
+}
+
+func TestCheckersExcuseNoMoreThanTheyMust(t *testing.T) {
+	const lane, exclusive, lock = lanePrefix + "1", exclusivePrefix + "1", lockPrefix + "a"
+	const otherProducers = worksPerActor + 1
+	for name, c := range map[string]struct {
+		tell   func(s *story)
+		breaks []rule
+	}{
+		"all is well":              {func(s *story) { s.send(lane, 1, 1).send(lane, 2, 3).run(lane, 1, 10).run(lane, 2, 20) }, nil},
+		"a job vanishes":           {func(s *story) { s.send(lane, 1, 1) }, []rule{noJobLost}},
+		"with the data":            {func(s *story) { s.send(lane, 1, 1).lose(0, 5) }, nil},
+		"though it was replicated": {func(s *story) { s.send(lane, 1, 1).lose(3, 5) }, []rule{noJobLost}},
+		"after the loss":           {func(s *story) { s.lose(0, 5).send(lane, 1, 7) }, []rule{noJobLost}},
+		"on its fifth lost lease":  {func(s *story) { s.send(lane, 1, 1).Failed = []failure{{1, 5}} }, nil},
+		"on its fourth":            {func(s *story) { s.send(lane, 1, 1).Failed = []failure{{1, 4}} }, []rule{noJobLost}},
+		"a refused job runs": {func(s *story) {
+			s.Records = []record{{Kind: submitted, Key: lane, Work: 1}, {Kind: refused, Work: 1}}
+			s.run(lane, 1, 10)
+		}, []rule{admittedOnce}},
+		"a job is early": {func(s *story) { s.send(lane, 1, 1).run(lane, 1, 10).Records[0].Delay = 10 }, []rule{neverEarly}},
+		"a job passes another producer's": {func(s *story) {
+			s.send(lane, 1, 1).send(lane, otherProducers, 3).run(lane, otherProducers, 10).run(lane, 1, 20)
+		}, []rule{orderKept}},
+		"a job passes one of its batch": {func(s *story) { s.send(lane, 1, 1).send(lane, 2, 1).run(lane, 2, 10).run(lane, 1, 20) }, []rule{orderKept}},
+		"a retry loses its place": {func(s *story) {
+			s.send(lane, 1, 1).send(lane, otherProducers, 1).hold(lane, 1, 5, 5, 6).run(lane, otherProducers, 10).run(lane, 1, 20)
+		}, []rule{orderKept}},
+		"an exclusive key takes two": {func(s *story) {
+			s.send(exclusive, 1, 1).send(exclusive, 2, 3).run(exclusive, 1, 10).run(exclusive, 2, 20)
+		}, []rule{oneExclusive}},
+		"two hold a lock":                {func(s *story) { s.hold(lock, 1, 1, 10, 15).hold(lock, 2, 2, 12, 16) }, []rule{oneHolder, locksLinearize}},
+		"but one has lapsed":             {func(s *story) { s.hold(lock, 1, 1, 10, 50).hold(lock, 2, 2, 20, 22) }, nil},
+		"but one was forgotten":          {func(s *story) { s.hold(lock, 1, 1, 10, 18).lose(0, 11).hold(lock, 2, 2, 14, 16) }, nil},
+		"a fence falls across a loss":    {func(s *story) { s.hold(lock, 1, 2, 10, 12).lose(0, 15).hold(lock, 2, 1, 20, 22) }, []rule{fencesRise, locksLinearize}},
+		"an effect repeats after a loss": {func(s *story) { s.send(lane, 2, 1).run(lane, 2, 10).lose(0, 15).run(lane, 2, 20) }, []rule{effectOnce}},
+		"a stale effect lands":           {func(s *story) { s.write(lock, 2, 2).write(lock, 1, 1) }, []rule{noStaleEffect}},
+		"the audit differs":              {func(s *story) { s.Mismatches = []once.Mismatch{{Scope: lane, Live: 1}} }, []rule{auditClean}},
+		"a key is stuck":                 {func(s *story) { s.Stuck = []string{lane} }, []rule{nothingStuck}},
+	} {
+		s := &story{evidence{Lease: 10}}
+		c.tell(s)
+		slices.Sort(c.breaks)
+		if broken := check(s.evidence).broken; !slices.Equal(slices.Sorted(maps.Keys(broken)), c.breaks) {
+			t.Errorf("%s: the checkers report %q; want %q", name, broken, c.breaks)
+		}
+	}
+}

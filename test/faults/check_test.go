@@ -1,0 +1,331 @@
+//go:build linux
+
+package faults
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/onelane-go/onelane/internal/store"
+	"github.com/onelane-go/onelane/once"
+)
+
+const forever instant = math.MaxInt64
+
+// evidence is all that the checkers get.
+type evidence struct {
+	Lease      time.Duration
+	Records    []record // each actor's are in its own order
+	Losses     []loss
+	Effects    []effect
+	Failed     []failure
+	Mismatches []once.Mismatch
+	Stuck      []string
+}
+
+// loss is a crash, at some time between From and To, that took writes with it.
+// It is the only excuse that the checkers accept, and only for what it touched.
+type loss struct {
+	From, To  instant
+	JobsSince instant // jobs acknowledged before this must survive
+}
+
+type failure struct {
+	Work       work
+	LostLeases int
+}
+
+type rule string
+
+const (
+	noJobLost      rule = "no acknowledged job is lost"
+	admittedOnce   rule = "a job is admitted once, and never if refused"
+	orderKept      rule = "order is kept"
+	neverEarly     rule = "a delayed job is never early"
+	oneExclusive   rule = "an exclusive key has one unfinished job"
+	oneHolder      rule = "a key has one valid holder"
+	fencesRise     rule = "fences rise"
+	effectOnce     rule = "each effect happens once"
+	noStaleEffect  rule = "no fenced effect follows a newer one"
+	auditClean     rule = "the audit is clean"
+	nothingStuck   rule = "nothing is stuck at the end"
+	locksLinearize rule = "locks are linearizable"
+)
+
+// verdict is what the checkers found.
+type verdict struct {
+	broken map[rule][]string
+	totals
+}
+
+type totals struct {
+	jobs      int // whose effect is in the ledger
+	attempts  int
+	lockTurns int
+	lost      int // acknowledged, and taken by a declared loss
+	failed    int // on their last lost lease
+}
+
+func (v verdict) mustBeClean(t *testing.T) {
+	t.Helper()
+	for rule, cases := range v.broken {
+		t.Errorf("%d violations of %q, such as:\n%s", len(cases), rule, strings.Join(cases[:min(len(cases), 3)], "\n"))
+	}
+}
+
+// job is all that is known of one submitted job.
+type job struct {
+	work    work
+	key     string
+	sent    instant
+	delay   time.Duration
+	acks    []record
+	ids     []string
+	refused bool
+	failed  bool
+	effects int
+	holds   []*hold
+}
+
+func (j *job) acknowledgedAt() instant {
+	if len(j.acks) == 0 {
+		return forever
+	}
+	return j.acks[0].At
+}
+
+// hold is an attempt at a job, or a turn at a lock.
+type hold struct {
+	record           // its beginning, with the last deadline that it knew
+	ended    instant // forever if its actor was killed
+	released instant // zero unless the store confirmed it
+}
+
+// validUntil is the end of the time in which it was both at work and sure of its lease.
+func (h *hold) validUntil() instant { return min(h.ended, h.Until) }
+
+func (h *hold) wasValid() bool { return h.At < h.validUntil() }
+
+func (h *hold) String() string {
+	return fmt.Sprintf("work %d in actor %d (fence %d, valid from %d to %d)", h.Work, h.Actor, h.Fence, h.At, h.validUntil())
+}
+
+type checker struct {
+	evidence
+	verdict
+	byWork map[work]*job
+	byKey  map[string][]*hold
+}
+
+func check(e evidence) verdict {
+	c := &checker{evidence: e, verdict: verdict{broken: map[rule][]string{}}, byWork: map[work]*job{}, byKey: map[string][]*hold{}}
+	c.index()
+	c.checkEffects()
+	for _, j := range c.byWork {
+		c.checkJob(j)
+	}
+	for key, holds := range c.byKey {
+		c.checkHolders(holds)
+		if isLock(key) {
+			c.checkLinearizable(key, holds)
+			continue
+		}
+		if c.checkOrder(holds); strings.HasPrefix(key, exclusivePrefix) {
+			c.checkExclusive(holds)
+		}
+	}
+	for _, mismatch := range e.Mismatches {
+		c.report(auditClean, "%+v", mismatch)
+	}
+	for _, stuck := range e.Stuck {
+		c.report(nothingStuck, "%s", stuck)
+	}
+	return c.verdict
+}
+
+func (c *checker) report(r rule, format string, args ...any) {
+	c.broken[r] = append(c.broken[r], fmt.Sprintf(format, args...))
+}
+
+func (c *checker) job(w work) *job {
+	if c.byWork[w] == nil {
+		c.byWork[w] = &job{work: w}
+	}
+	return c.byWork[w]
+}
+
+func (c *checker) index() {
+	type identity struct {
+		actor int
+		work  work
+		fence int64
+	}
+	holds := map[identity]*hold{}
+	for _, rec := range c.Records {
+		switch id := (identity{rec.Actor, rec.Work, rec.Fence}); rec.Kind {
+		case submitted:
+			j := c.job(rec.Work)
+			j.key, j.sent, j.delay = rec.Key, rec.At, rec.Delay
+		case acknowledged:
+			j := c.job(rec.Work)
+			j.acks, j.ids = append(j.acks, rec), append(j.ids, rec.JobID)
+		case refused:
+			c.job(rec.Work).refused = true
+		case began:
+			holds[id] = c.begin(rec)
+		case ended:
+			holds[id].ended, holds[id].Until = rec.At, rec.Until
+		case released:
+			holds[id].released = rec.At
+		}
+	}
+	for _, f := range c.Failed {
+		c.job(f.Work).failed = f.LostLeases >= store.MaxLostLeases
+	}
+}
+
+func (c *checker) begin(rec record) *hold {
+	h := &hold{record: rec, ended: forever}
+	if c.byKey[rec.Key] = append(c.byKey[rec.Key], h); isLock(rec.Key) {
+		c.lockTurns++
+		return h
+	}
+	c.attempts++
+	h.Asked = rec.At.add(-c.Lease) // or later, if the lease that it was given is still valid
+	j := c.job(rec.Work)
+	j.holds, j.ids = append(j.holds, h), append(j.ids, rec.JobID)
+	return h
+}
+
+// crashedBetween reports whether a loss may have happened between two times.
+func (c *checker) crashedBetween(from, to instant) bool {
+	return slices.ContainsFunc(c.Losses, func(l loss) bool { return from < l.To && l.From < to })
+}
+
+func (c *checker) checkEffects() {
+	newest, turns := map[string]int64{}, map[work]bool{}
+	for _, e := range c.Effects {
+		if isFenced(e.Key) && e.Fence < newest[e.Key] {
+			c.report(noStaleEffect, "%+v came after fence %d", e, newest[e.Key])
+		}
+		if newest[e.Key] = max(newest[e.Key], e.Fence); !isLock(e.Key) {
+			c.job(e.Work).effects++
+		} else if turns[e.Work] {
+			c.report(effectOnce, "%+v is a repeat", e)
+		} else {
+			turns[e.Work] = true
+		}
+	}
+}
+
+func (c *checker) checkJob(j *job) {
+	mustSurvive := func(ack record) bool {
+		return !slices.ContainsFunc(c.Losses, func(l loss) bool { return ack.Asked < l.To && l.JobsSince < ack.At })
+	}
+	switch {
+	case j.effects > 0:
+		c.jobs++
+	case j.failed:
+		c.failed++
+	case slices.ContainsFunc(j.acks, mustSurvive):
+		c.report(noJobLost, "work %d of %s has no effect", j.work, j.key)
+	case len(j.acks) > 0:
+		c.lost++
+	}
+
+	// With no request id, a call that is resent across a loss makes a second job, with an effect of its own.
+	ids := slices.Compact(slices.Sorted(slices.Values(j.ids)))
+	if j.effects > 1 && (j.work.hasRequestID() || j.effects > len(ids) || !c.crashedBetween(j.sent, j.acknowledgedAt())) {
+		c.report(effectOnce, "work %d of %s has %d effects", j.work, j.key, j.effects)
+	}
+	if (len(ids) > 1 || j.refused && len(ids) > 0) && !c.crashedBetween(j.sent, j.lastAnswer()) {
+		c.report(admittedOnce, "work %d of %s (refused: %t) became %v", j.work, j.key, j.refused, ids)
+	}
+	for _, h := range j.holds {
+		if h.At < j.sent.add(j.delay) {
+			c.report(neverEarly, "%v was sent at %d with a delay of %v", h, j.sent, j.delay)
+		}
+	}
+}
+
+// lastAnswer is when the producer was last known to be sending the job.
+func (j *job) lastAnswer() instant {
+	if len(j.acks) == 0 {
+		return forever
+	}
+	return j.acks[len(j.acks)-1].At
+}
+
+// undisturbed leaves out the attempts at jobs that a loss may have taken back, revived or repeated.
+func (c *checker) undisturbed(holds []*hold) []*hold {
+	return slices.DeleteFunc(slices.Clone(holds), func(h *hold) bool { return c.crashedBetween(c.job(h.Work).sent, h.At) })
+}
+
+// checkOrder follows a lane's attempts in the order that they were granted.
+func (c *checker) checkOrder(holds []*hold) {
+	holds = c.undisturbed(holds)
+	slices.SortFunc(holds, func(a, b *hold) int { return cmp.Or(cmp.Compare(a.Fence, b.Fence), cmp.Compare(a.At, b.At)) })
+	started, furthest := map[work]bool{}, map[int]work{} // the latter by producer
+	previous, newest := &job{}, &job{}
+	for _, h := range holds {
+		j := c.job(h.Work)
+		keepsPlace := j.delay == 0 && len(j.acks) > 0
+		switch {
+		case j == previous:
+		case started[j.work]:
+			c.report(orderKept, "%v ran again after work %d", h, previous.work)
+		case keepsPlace && j.acknowledgedAt() < newest.sent:
+			c.report(orderKept, "%v ran after work %d, which was sent after it was acknowledged", h, newest.work)
+		case keepsPlace && j.work < furthest[j.work.actor()]:
+			c.report(orderKept, "%v ran after work %d of the same producer", h, furthest[j.work.actor()])
+		}
+		started[j.work], furthest[j.work.actor()] = true, max(furthest[j.work.actor()], j.work)
+		if previous = j; j.sent > newest.sent {
+			newest = j
+		}
+	}
+}
+
+// checkExclusive uses that a job is unfinished at least from its acknowledgement to its last valid start.
+func (c *checker) checkExclusive(holds []*hold) {
+	lastStart := map[*job]instant{}
+	for _, h := range c.undisturbed(holds) {
+		if j := c.job(h.Work); h.wasValid() && j.acknowledgedAt() < h.At {
+			lastStart[j] = max(lastStart[j], h.At)
+		}
+	}
+	jobs := slices.SortedFunc(maps.Keys(lastStart), func(a, b *job) int { return cmp.Compare(a.acknowledgedAt(), b.acknowledgedAt()) })
+	for i := 1; i < len(jobs); i++ {
+		if jobs[i].acknowledgedAt() < lastStart[jobs[i-1]] {
+			c.report(oneExclusive, "work %d was let into %s beside work %d", jobs[i].work, jobs[i].key, jobs[i-1].work)
+		}
+	}
+}
+
+// lasting leaves out the holds that a store may have forgotten while their holders believed in them.
+func (c *checker) lasting(holds []*hold) []*hold {
+	return slices.DeleteFunc(slices.Clone(holds), func(h *hold) bool {
+		return c.crashedBetween(h.Asked, max(h.At, h.validUntil(), h.released))
+	})
+}
+
+// checkHolders compares holds by the clock. It goes on across losses, since fences must rise through them.
+func (c *checker) checkHolders(holds []*hold) {
+	holds = slices.DeleteFunc(c.lasting(holds), func(h *hold) bool { return !h.wasValid() })
+	slices.SortFunc(holds, func(a, b *hold) int { return cmp.Compare(a.At, b.At) })
+	for i := 1; i < len(holds); i++ {
+		earlier, later := holds[i-1], holds[i]
+		if later.At < earlier.validUntil() {
+			c.report(oneHolder, "%s was held by %v and %v", later.Key, earlier, later)
+		}
+		if later.Fence <= earlier.Fence {
+			c.report(fencesRise, "%s went from %v to %v", later.Key, earlier, later)
+		}
+	}
+}

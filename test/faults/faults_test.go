@@ -1,0 +1,104 @@
+//go:build linux
+
+package faults
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/onelane-go/onelane/internal/testenv"
+)
+
+// mostTries bounds how often a fault is repeated until it strikes. One or two are nearly always enough.
+const mostTries = 20
+
+func TestFaults(t *testing.T) {
+	t.Parallel()
+	database := testenv.StartPostgres(t)
+	for _, c := range []struct {
+		on     string
+		deploy deployment
+		faults []fault
+	}{
+		{"Cluster", onCluster, []fault{reshard, reshard, clusterFailover}},
+		{"Sentinel", onSentinel, []fault{sentinelFailover}},
+		{"Sentinel with replicas=1", onSentinelWithReplicas, []fault{sentinelFailover}},
+		{"Redis, processes", onRedis, []fault{kill, freeze}},
+		{"Redis, network", onRedis, []fault{latency, droppedReplies, resets, silence}},
+		{"Redis, server", onRedis, []fault{restart, scriptFlush}},
+		{"Redis that keeps nothing", onVolatileRedis, []fault{wipe, wipe}},
+		{"SQLite", onSQLite, []fault{kill, freeze, killMidCommit, sizeLimit}},
+	} {
+		t.Run(c.on, func(t *testing.T) {
+			t.Parallel()
+			r := start(t, database, c.deploy, part{workload: light, Seed: *seed})
+			for _, f := range c.faults {
+				r.strike(f)
+			}
+			v := r.finish()
+			v.mustBeClean(t)
+			t.Logf("%+v", v.totals)
+		})
+	}
+}
+
+// strike injects a fault until the history shows its effect.
+func (r *run) strike(f fault) {
+	since := now()
+	for range mostTries {
+		if r.inject(f); saw(r.history, f.shows, since) {
+			r.Logf("%s: over in %v", f.name, time.Duration(now()-since).Round(time.Millisecond))
+			return
+		}
+	}
+	r.Fatalf("%s was injected %d times, and never: %s", f.name, mostTries, f.shows)
+}
+
+func TestCheckersNoticeAMissingSafeguard(t *testing.T) {
+	t.Parallel()
+	database := testenv.StartPostgres(t)
+	for _, c := range []struct {
+		without flaw
+		fault   fault
+		breaks  []rule
+	}{
+		{noStoreFence, freeze, []rule{oneHolder, locksLinearize}},
+		{noEffectFence, freeze, []rule{noStaleEffect}},
+		{noReplayGuard, droppedReplies, []rule{admittedOnce, effectOnce}},
+		{noLaneHold, latency, []rule{orderKept, oneHolder}},
+	} {
+		t.Run(string(c.without), func(t *testing.T) {
+			t.Parallel()
+			unnoticed := c.breaks
+			for try := uint64(0); len(unnoticed) > 0; try++ {
+				if try == mostTries {
+					t.Fatalf("nothing was reported against %q", unnoticed)
+				}
+				r := start(t, database, onRedis, part{workload: light, Seed: *seed + try, Flaw: c.without})
+				r.strike(c.fault)
+				broken := r.finish().broken
+				unnoticed = slices.DeleteFunc(unnoticed, func(want rule) bool { return len(broken[want]) > 0 })
+			}
+		})
+	}
+}
+
+// The same jobs count both ways, so both counters meet exactly the same faults.
+func TestAPlainLockCountsTwiceWhereOnceDoesNot(t *testing.T) {
+	t.Parallel()
+	mongo := testenv.StartMongo(t)
+	plain := openPlainCounter(mongo.URL())
+	defer func() { succeed(t, plain.Database().Client().Disconnect(t.Context())) }()
+	r := start(t, testenv.StartPostgres(t), onRedis, part{workload: light, Seed: *seed, Mongo: mongo.URL()})
+	for try := 0; try == 0 || plain.countedTwice(t) == 0; try++ {
+		if try == mostTries {
+			t.Fatal("$inc under a lock counted every job once")
+		}
+		r.strike(kill)
+		r.strike(freeze)
+	}
+	v := r.finish()
+	v.mustBeClean(t)
+	t.Logf("of %d jobs, $inc counted %d more than once", v.jobs, plain.countedTwice(t))
+}

@@ -1,0 +1,163 @@
+//go:build linux
+
+package faults
+
+import (
+	"math/rand/v2"
+	"os"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/onelane-go/onelane/internal/testenv"
+)
+
+// fault is something that goes wrong, and is over when inject returns. Unless
+// it declares a loss, every promise must hold through it.
+type fault struct {
+	name   string
+	inject func(*run)
+	shows  string // the note which proves that it struck
+}
+
+var (
+	kill           = fault{"kill -9", (*run).kill, sawDeadHolder}
+	freeze         = fault{"freeze", (*run).freeze, sawLateHolder}
+	latency        = fault{"latency", (*run).delay, sawSlowCall}
+	droppedReplies = fault{"dropped replies", (*run).dropReplies, sawNoAnswer}
+	resets         = fault{"resets", (*run).resetConnections, sawNoAnswer}
+	silence        = fault{"silent network", (*run).silence, sawNoAnswer}
+	killMidCommit  = fault{"kill mid-commit", (*run).killWriter, sawDeadWriter}
+	sizeLimit      = fault{"file-size limit", (*run).limitFileSize, sawFullStore}
+)
+
+// victims are the seats of one producer and one worker.
+func (r *run) victims() []int {
+	return []int{r.dice.IntN(producerSeats), producerSeats + r.dice.IntN(seats-producerSeats)}
+}
+
+// pastLease is how long a fault lasts that must outlast every lease.
+func (r *run) pastLease() time.Duration { return r.script.Lease * 5 / 4 }
+
+func (r *run) kill() {
+	for _, seat := range r.victims() {
+		r.replace(seat)
+	}
+}
+
+func (r *run) replace(seat int) {
+	victim := r.seated[seat]
+	if victim.Kill(); victim.Wait(r) != -1 {
+		r.Fatalf("actor %d had exited by itself:\n%s", victim.number, victim.Output())
+	}
+	if r.history.holds(victim.number) {
+		r.history.note(sawDeadHolder)
+	}
+	r.fill(seat)
+}
+
+func (r *run) freeze() {
+	for _, seat := range r.victims() {
+		r.seated[seat].Freeze(r)
+		defer r.seated[seat].Thaw(r)
+	}
+	time.Sleep(r.pastLease())
+}
+
+// storm brings weather to two seats, or to all, for a time.
+func (r *run) storm(lasts time.Duration, decide func(dice *rand.Rand, isReply bool) fate) {
+	var mu sync.Mutex
+	dice := r.script.dice(r.dice.Int64())
+	w := weather(func(isReply bool) fate {
+		mu.Lock()
+		defer mu.Unlock()
+		return decide(dice, isReply)
+	})
+	links := r.links
+	if victims := r.victims(); r.dice.IntN(3) > 0 {
+		links = []*link{links[victims[0]], links[victims[1]]}
+	}
+	for _, l := range links {
+		l.weather.Store(&w)
+		defer l.weather.Store(nil)
+	}
+	time.Sleep(lasts)
+}
+
+func (r *run) delay() {
+	r.storm(time.Second, func(dice *rand.Rand, _ bool) fate {
+		return fate{delay: between(dice, 200*time.Millisecond, 500*time.Millisecond) / 2} // each way
+	})
+}
+
+// dropReplies lets calls through to the server. The caller then sees its connection break, or nothing at all.
+func (r *run) dropReplies() {
+	r.storm(time.Second, func(dice *rand.Rand, isReply bool) fate {
+		roll := dice.IntN(20)
+		return fate{swallow: isReply && roll == 0, reset: isReply && roll >= 15}
+	})
+}
+
+func (r *run) resetConnections() {
+	r.storm(time.Second/2, func(dice *rand.Rand, _ bool) fate { return fate{reset: dice.IntN(5) == 0} })
+}
+
+func (r *run) silence() {
+	r.storm(r.pastLease(), func(*rand.Rand, bool) fate { return fate{swallow: true} })
+}
+
+// killWriter kills an actor while it holds the write lock of the SQLite log.
+func (r *run) killWriter() {
+	const writeLockByte = 120 // of the -shm file
+	index, err := os.Open(r.file + "-shm")
+	succeed(r, err)
+	defer index.Close()
+	writes := func(p *player) bool {
+		lock := unix.Flock_t{Type: unix.F_WRLCK, Start: writeLockByte, Len: 1}
+		succeed(r, unix.FcntlFlock(index.Fd(), unix.F_GETLK, &lock))
+		return lock.Type != unix.F_UNLCK && int(lock.Pid) == p.Pid()
+	}
+	seat := r.dice.IntN(seats)
+	victim := r.seated[seat]
+	testenv.Eventually(r, "a writer to be caught", func() bool {
+		for range 100 {
+			if writes(victim) {
+				if r.halt(victim); writes(victim) {
+					return true
+				}
+				victim.Thaw(r)
+			}
+			time.Sleep(100 * time.Microsecond)
+		}
+		return false
+	})
+	r.history.note(sawDeadWriter)
+	r.replace(seat)
+}
+
+// halt freezes an actor, and returns once all its threads have stopped.
+func (r *run) halt(p *player) {
+	p.Freeze(r)
+	var err error = unix.EINTR
+	for err == unix.EINTR {
+		err = unix.Waitid(unix.P_PID, p.Pid(), new(unix.Siginfo), unix.WSTOPPED|unix.WEXITED|unix.WNOWAIT, nil)
+	}
+	succeed(r, err)
+}
+
+// limitFileSize refuses every actor's writes beyond some point within the SQLite log.
+func (r *run) limitFileSize() {
+	log, err := os.Stat(r.file + "-wal")
+	succeed(r, err)
+	var normal unix.Rlimit
+	succeed(r, unix.Getrlimit(unix.RLIMIT_FSIZE, &normal))
+	for _, limit := range []unix.Rlimit{{Cur: r.dice.Uint64N(uint64(log.Size()) + 1), Max: normal.Max}, normal} {
+		for _, p := range r.seated {
+			succeed(r, unix.Prlimit(p.Pid(), unix.RLIMIT_FSIZE, &limit, nil))
+		}
+		if limit != normal {
+			time.Sleep(between(r.dice, r.script.Lease/4, r.pastLease()))
+		}
+	}
+}

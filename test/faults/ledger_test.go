@@ -1,0 +1,128 @@
+//go:build linux
+
+package faults
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"hash/crc32"
+	"log/slog"
+	"strings"
+	"testing"
+
+	_ "github.com/jackc/pgx/v5/stdlib"
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+
+	"github.com/onelane-go/onelane"
+	"github.com/onelane-go/onelane/internal/testenv"
+	"github.com/onelane-go/onelane/once"
+	"github.com/onelane-go/onelane/once/oncesql"
+)
+
+// ledger is the database that jobs and locks change through once. Each effect
+// raises its key's counter and leaves a row, which the checkers read instead of
+// trusting the receipts.
+type ledger struct {
+	url      string
+	db       *sql.DB
+	receipts *oncesql.Store
+}
+
+// effect is one row.
+type effect struct {
+	Key   string
+	Work  work
+	Fence int64
+}
+
+// isFenced leaves half of the lanes to the receipt alone.
+func isFenced(key string) bool { return isLock(key) || crc32.ChecksumIEEE([]byte(key))%2 == 0 }
+
+func openLedger(url string) *ledger {
+	const connections = 4
+	db, err := sql.Open("pgx", url)
+	must(err)
+	db.SetMaxOpenConns(connections)
+	db.SetMaxIdleConns(connections)
+	receipts, err := oncesql.New(db, oncesql.Postgres)
+	must(err)
+	return &ledger{url, db, receipts}
+}
+
+// createLedger makes an empty ledger, in a schema of its own.
+func createLedger(t *testing.T, server *testenv.Postgres) *ledger {
+	schema := "run_" + strings.ToLower(rand.Text())
+	// The timeout keeps a process that is frozen inside its transaction from holding up the others.
+	l := openLedger(server.URL() + "&idle_in_transaction_session_timeout=1000&search_path=" + schema)
+	t.Cleanup(func() {
+		_, _ = l.db.Exec("DROP SCHEMA " + schema + " CASCADE") // only to save room
+		l.db.Close()
+	})
+	_, err := l.db.Exec("CREATE SCHEMA " + schema + ";" + oncesql.Postgres.Schema() + `;
+		ALTER TABLE onelane_receipts SET UNLOGGED;
+		ALTER TABLE onelane_fences SET UNLOGGED;
+		CREATE UNLOGGED TABLE counters (id text COLLATE "C" PRIMARY KEY, n bigint NOT NULL);
+		CREATE UNLOGGED TABLE effects (key text, n bigint, work bigint, fence bigint)`)
+	succeed(t, err)
+	return l
+}
+
+func (l *ledger) apply(ctx context.Context, e once.Effect, w work, fence int64) error {
+	e.Amounts = once.Amounts{"n": 1}
+	_, err := oncesql.Do(ctx, l.receipts, e, func(ctx context.Context, tx *sql.Tx) (bool, error) {
+		_, err := tx.ExecContext(ctx, `
+			WITH raised AS (INSERT INTO counters VALUES ($1, 1) ON CONFLICT (id) DO UPDATE SET n = counters.n + 1 RETURNING n)
+			INSERT INTO effects SELECT $1, n, $2, $3 FROM raised`, e.Scope, int64(w), fence)
+		return true, err
+	})
+	return err
+}
+
+// effects returns those of each key in the order that they were committed.
+func (l *ledger) effects(t *testing.T) (all []effect) {
+	rows, err := l.db.Query(`SELECT key, work, fence FROM effects ORDER BY n`)
+	succeed(t, err)
+	defer rows.Close()
+	for rows.Next() {
+		var e effect
+		succeed(t, rows.Scan(&e.Key, &e.Work, &e.Fence))
+		all = append(all, e)
+	}
+	succeed(t, rows.Err())
+	return all
+}
+
+func (l *ledger) audit(t *testing.T) []once.Mismatch {
+	report, err := l.receipts.Audit(t.Context(), once.AuditConfig{Table: "counters", Field: "n", Logger: slog.New(slog.DiscardHandler)})
+	succeed(t, err)
+	return report.Mismatches
+}
+
+// plainCounter counts each job the usual way: a lock, $inc, and no receipt.
+type plainCounter struct{ *mongo.Collection }
+
+func openPlainCounter(url string) *plainCounter {
+	client, err := mongo.Connect(options.Client().ApplyURI(url))
+	must(err)
+	return &plainCounter{client.Database("faults").Collection("counters")}
+}
+
+func (c *plainCounter) increment(ctx context.Context, a *actor, s step) error {
+	lock, err := a.client.Lock(ctx, s.Key, onelane.WithLockLease(a.Lease))
+	if err != nil {
+		return err
+	}
+	// An error from the release would repeat the job, and so count twice with no fault at all.
+	defer func() { _ = lock.Release() }()
+	_, err = c.UpdateByID(ctx, int64(s.Work), bson.M{"$inc": bson.M{"n": 1}}, options.UpdateOne().SetUpsert(true))
+	return err
+}
+
+func (c *plainCounter) countedTwice(t *testing.T) int64 {
+	count, err := c.CountDocuments(t.Context(), bson.M{"n": bson.M{"$gt": 1}})
+	succeed(t, err)
+	return count
+}

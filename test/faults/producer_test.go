@@ -1,0 +1,132 @@
+//go:build linux
+
+package faults
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/onelane-go/onelane"
+	"github.com/onelane-go/onelane/internal/engine"
+)
+
+const exclusiveKeys = 4
+
+// submission is a job on its way to the store.
+type submission struct {
+	step
+	spec    onelane.JobSpec
+	mayBeIn bool
+}
+
+// produce enqueues batches until ctx ends. All producers share their keys.
+func (a *actor) produce(ctx context.Context) {
+	var backedUp atomic.Bool
+	go a.watchBacklog(ctx, &backedUp)
+	dice, next := a.dice(0), work(a.Number*worksPerActor)
+	var repeatable []submission
+	for engine.Sleep(ctx, a.Pause) && (next+work(a.Batch)).actor() == a.Number {
+		if backedUp.Load() {
+			continue
+		}
+		batch, records := make([]submission, a.Batch), make([]record, a.Batch)
+		for i := range batch {
+			next++
+			batch[i] = a.draw(dice, next)
+			records[i] = record{Kind: submitted, Key: batch[i].Key, Work: next, Delay: batch[i].spec.Delay}
+		}
+		a.write(records...)
+		for range min(len(repeatable), 1+a.Batch/20) {
+			batch = append(batch, repeatable[len(repeatable)-1-dice.IntN(min(len(repeatable), 1000))])
+		}
+		repeatable = append(repeatable, a.submit(batch)...)
+	}
+}
+
+func (a *actor) watchBacklog(ctx context.Context, backedUp *atomic.Bool) {
+	for engine.Sleep(ctx, 50*time.Millisecond) {
+		if queue, err := a.client.Queue(ctx, onelane.DefaultQueue); err == nil || errors.Is(err, onelane.ErrNotFound) {
+			backedUp.Store(unfinished(queue) >= a.Backlog)
+		}
+	}
+}
+
+func unfinished(queue onelane.QueueInfo) (count int64) {
+	for state, n := range queue.Counts {
+		if !state.Finished() {
+			count += n
+		}
+	}
+	return count
+}
+
+func (a *actor) draw(dice *rand.Rand, w work) submission {
+	s := step{Key: lanePrefix + strconv.Itoa(dice.IntN(a.Lanes)), Work: w}
+	options := []onelane.Option{
+		onelane.WithMaxAttempts(1_000_000),
+		onelane.WithBackoff(onelane.Backoff{Type: onelane.BackoffFixed, Delay: 10 * time.Millisecond}),
+	}
+	if w.hasRequestID() {
+		options = append(options, onelane.WithRequestID(fmt.Sprint(w)))
+	}
+	if dice.IntN(30) == 0 {
+		s.Failures, s.Late = 1+dice.IntN(2), dice.IntN(2) == 0
+	}
+	if dice.IntN(20) == 0 {
+		options = append(options, onelane.WithDelay(between(dice, time.Millisecond, 200*time.Millisecond)))
+	}
+	if dice.IntN(20) == 0 {
+		s.Key = exclusivePrefix + strconv.Itoa(dice.IntN(exclusiveKeys))
+		options = append(options, onelane.WithExclusive())
+	}
+	spec, err := steps.Spec(s, options...)
+	must(err)
+	return submission{step: s, spec: spec}
+}
+
+// submit does as a careful caller would: after an unknown outcome, it sends
+// again only what has a request id. It returns the acknowledged jobs that have one.
+func (a *actor) submit(batch []submission) (repeatable []submission) {
+	for len(batch) > 0 {
+		specs := make([]onelane.JobSpec, len(batch))
+		for i := range batch {
+			specs[i] = batch[i].spec
+		}
+		asked := now()
+		results, err := a.client.EnqueueMany(context.Background(), specs)
+		if results == nil {
+			must(err)
+		}
+		var again []submission
+		var records []record
+		for i, result := range results {
+			s, wasIn := batch[i], batch[i].mayBeIn
+			s.mayBeIn = true
+			busy, full := errors.Is(result.Err, onelane.ErrKeyBusy), errors.Is(result.Err, onelane.ErrStoreFull)
+			switch {
+			case result.Err == nil:
+				records = append(records, record{Kind: acknowledged, Work: s.Work, JobID: result.ID, Asked: asked})
+				if !wasIn && s.spec.RequestID != "" {
+					repeatable = append(repeatable, s)
+				}
+			case (busy || full) && !wasIn:
+				records = append(records, record{Kind: refused, Work: s.Work})
+			case busy:
+			case !full && !errors.Is(result.Err, onelane.ErrUnavailable):
+				must(result.Err)
+			case s.spec.RequestID != "":
+				again = append(again, s)
+			}
+		}
+		a.write(records...)
+		if batch = again; len(batch) > 0 {
+			time.Sleep(a.Pause)
+		}
+	}
+	return repeatable
+}

@@ -1,0 +1,213 @@
+//go:build linux
+
+package faults
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/onelane-go/onelane"
+	"github.com/onelane-go/onelane/internal/storeurl"
+	"github.com/onelane-go/onelane/internal/testenv"
+)
+
+var seed = flag.Uint64("seed", 1, "chooses the jobs, the faults and their victims")
+
+// light keeps jobs in flight at all times, and leaves the processor mostly idle.
+var light = workload{
+	Lease: 2 * time.Second, Lanes: 32, Slots: 16, Threads: 2,
+	Batch: 10, Pause: 100 * time.Millisecond, Backlog: 100, Linger: 30 * time.Millisecond,
+}
+
+// Each kind of actor has two seats. An actor that is killed is replaced in its seat.
+const (
+	producerSeats = 2
+	seats         = 4
+)
+
+// run is one deployment under load, from empty to checked.
+type run struct {
+	*testing.T
+	script  part // what all actors share
+	dice    *rand.Rand
+	history *history
+	ledger  *ledger
+	losses  []loss
+
+	site
+	seated [seats]*player
+	cast   []*player // the killed ones too
+}
+
+type player struct {
+	*testenv.Process
+	number int
+}
+
+func succeed(tb testing.TB, err error) {
+	tb.Helper()
+	if err != nil {
+		tb.Fatal(err)
+	}
+}
+
+// start returns once jobs and locks are flowing.
+func start(t *testing.T, database *testenv.Postgres, deploy deployment, script part) *run {
+	r := &run{T: t, script: script, dice: script.dice(0), history: newHistory(), ledger: createLedger(t, database), site: deploy(t)}
+	r.script.Ledger = r.ledger.url
+	t.Cleanup(r.keepIfFailed)
+	for seat := range seats {
+		r.fill(seat)
+	}
+	r.awaitRecovery()
+	return r
+}
+
+func (r *run) fill(seat int) {
+	p := r.script
+	p.Number, p.Produces, p.Store = len(r.cast)+1, seat < producerSeats, r.urlFor(seat)
+	if p.OutageWindow = 3 * p.Lease; seat == 0 {
+		p.OutageWindow = p.Lease / 4 // so that faults outlast it, and outcomes are unknown
+	}
+	text, err := json.Marshal(p)
+	succeed(r, err)
+	self, err := os.Executable()
+	succeed(r, err)
+	cmd := exec.Command(self)
+	cmd.Env = append(os.Environ(), partVariable+"="+string(text), "GOGC=400", "GORACE=halt_on_error=1 atexit_sleep_ms=0")
+	cmd.Stdout = &feed{history: r.history}
+	r.seated[seat] = &player{testenv.Start(r, cmd), p.Number}
+	r.cast = append(r.cast, r.seated[seat])
+}
+
+// awaitRecovery waits until a new job has been taken, a job has run, and a lock has been taken and released.
+func (r *run) awaitRecovery() {
+	r.Helper()
+	since := now()
+	for _, p := range r.seated {
+		p.WaitReady(r, func() bool { return saw(r.history, sawActor(p.number), 0) })
+	}
+	for _, kind := range []recordKind{acknowledged, ended, released} {
+		testenv.Eventually(r, "a new record of the kind "+string(kind), func() bool { return saw(r.history, kind, since) })
+	}
+}
+
+func (r *run) inject(f fault) {
+	r.history.add(record{Kind: injected, At: now(), Note: f.name})
+	f.inject(r)
+	r.awaitRecovery()
+}
+
+// finish lets the queue drain, stops the actors, and checks all that happened.
+func (r *run) finish() verdict {
+	r.stop(r.seated[:producerSeats])
+	client := openClient(r, r.url)
+	stuck := settle(func() []string { return stuckJobs(r, client) })
+	r.stop(r.seated[producerSeats:])
+	e := evidence{Lease: r.script.Lease, Records: r.history.all(), Losses: r.losses, Effects: r.ledger.effects(r.T), Mismatches: r.ledger.audit(r.T)}
+	e.Stuck = append(stuck, settle(func() []string { return stuckLocks(r, client) })...)
+	for job, err := range client.Jobs(r.Context(), onelane.JobFilter{Queue: onelane.DefaultQueue, State: onelane.StateFailed}) {
+		succeed(r, err)
+		var s step
+		succeed(r, json.Unmarshal(job.Payload, &s))
+		e.Failed = append(e.Failed, failure{s.Work, job.LostLeases})
+	}
+	findings, err := client.Doctor(r.Context(), false)
+	succeed(r, err)
+	for _, finding := range findings {
+		e.Stuck = append(e.Stuck, fmt.Sprintf("the doctor finds %+v", finding))
+	}
+	return check(e)
+}
+
+func (r *run) stop(players []*player) {
+	for _, p := range players {
+		p.Terminate(r)
+	}
+	for _, p := range players {
+		if code := p.Wait(r); code != 0 {
+			r.Fatalf("actor %d exited with %d:\n%s", p.number, code, p.Output())
+		}
+	}
+}
+
+func openClient(tb testing.TB, url string) *onelane.Client {
+	opened, err := storeurl.Open(tb.Context(), url)
+	succeed(tb, err)
+	client, err := onelane.New(opened, onelane.Config{OutageWindow: testenv.Patience})
+	succeed(tb, err)
+	tb.Cleanup(func() { client.Close() })
+	return client
+}
+
+// settle waits for look to find nothing, and otherwise returns what it still finds.
+func settle(look func() []string) []string {
+	deadline := time.Now().Add(testenv.Patience)
+	found := look()
+	for ; len(found) > 0 && time.Now().Before(deadline); found = look() {
+		time.Sleep(50 * time.Millisecond)
+	}
+	return found
+}
+
+func stuckJobs(tb testing.TB, client *onelane.Client) (stuck []string) {
+	queue, err := client.Queue(tb.Context(), onelane.DefaultQueue)
+	if errors.Is(err, onelane.ErrNotFound) {
+		return []string{"the queue is not known"}
+	}
+	if succeed(tb, err); unfinished(queue) != 0 {
+		stuck = append(stuck, fmt.Sprint("the queue has ", queue.Counts))
+	}
+	for key, err := range client.Keys(tb.Context(), onelane.DefaultQueue) {
+		if succeed(tb, err); key.Backlog() > 0 {
+			stuck = append(stuck, fmt.Sprintf("%s is %s with job %s", key.Key, key.Status, key.JobID))
+		}
+	}
+	return stuck
+}
+
+func stuckLocks(tb testing.TB, client *onelane.Client) (stuck []string) {
+	for _, key := range lockKeys {
+		err := client.RunLocked(tb.Context(), key, func(context.Context, *onelane.Lock) error { return nil }, onelane.WithLockWait(0))
+		if err != nil {
+			stuck = append(stuck, fmt.Sprintf("%s: %v", key, err))
+		}
+	}
+	return stuck
+}
+
+func (r *run) keepIfFailed() {
+	if !r.Failed() {
+		return
+	}
+	dir, err := os.MkdirTemp("", "onelane-faults-")
+	succeed(r, err)
+	keep := func(name string, content []byte) { succeed(r, os.WriteFile(filepath.Join(dir, name), content, 0o600)) }
+	records := slices.SortedStableFunc(slices.Values(r.history.all()), func(a, b record) int { return int(a.At - b.At) })
+	keep("history.jsonl", jsonLines(records))
+	keep("losses.jsonl", jsonLines(r.losses))
+	for _, p := range r.cast {
+		keep(fmt.Sprintf("actor-%d.log", p.number), []byte(p.Output()))
+	}
+	r.Logf("failed with -seed=%d; the history is in %s", *seed, dir)
+	keep("effects.jsonl", jsonLines(r.ledger.effects(r.T)))
+}
+
+func jsonLines[T any](values []T) []byte {
+	var lines bytes.Buffer
+	for _, value := range values {
+		must(json.NewEncoder(&lines).Encode(value))
+	}
+	return lines.Bytes()
+}

@@ -1,0 +1,121 @@
+//go:build linux
+
+package faults
+
+import (
+	"fmt"
+	"net"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/onelane-go/onelane/internal/testenv"
+)
+
+// site is a running store, with what faults need to get at it.
+type site struct {
+	url       string
+	file      string
+	links     []*link // by seat
+	primaries []*testenv.Redis
+	replica   *testenv.Redis // of the first primary
+	sentinel  *redis.SentinelClient
+	waits     bool // for the replica, before it acknowledges
+}
+
+type deployment func(*testing.T) site
+
+func (s site) urlFor(seat int) string {
+	if s.links == nil {
+		return s.url
+	}
+	return "redis://" + s.links[seat].addr
+}
+
+func onSQLite(t *testing.T) site {
+	file := filepath.Join(t.TempDir(), "onelane.db")
+	return site{url: "sqlite:" + file, file: file}
+}
+
+func oneServer(server *testenv.Redis) site {
+	return site{url: server.URL(), primaries: []*testenv.Redis{server}}
+}
+
+// onVolatileRedis loses everything when it restarts.
+func onVolatileRedis(t *testing.T) site { return oneServer(testenv.StartRedis(t)) }
+
+// onRedis logs each write before it answers, which is enough to survive
+// kill -9. Each seat reaches it through its own proxy.
+func onRedis(t *testing.T) site {
+	s := oneServer(testenv.StartRedis(t, "--appendonly", "yes", "--appendfsync", "no", "--auto-aof-rewrite-min-size", "8mb"))
+	for range seats {
+		s.links = append(s.links, startLink(t, s.primaries[0].Addr))
+	}
+	return s
+}
+
+// never keeps Sentinel and Cluster from failing over by themselves on a loaded
+// machine, which would lose writes at a time that the checkers are not told of.
+const never = "3600000"
+
+func onSentinel(t *testing.T) site {
+	s := onVolatileRedis(t)
+	s.replica = s.primaries[0].StartReplica(t)
+	s.url = s.primaries[0].StartSentinel(t)
+	addr, _, _ := strings.Cut(strings.TrimPrefix(s.url, "redis+sentinel://"), "/")
+	s.sentinel = redis.NewSentinelClient(&redis.Options{Addr: addr})
+	t.Cleanup(func() { s.sentinel.Close() })
+	for _, setting := range []string{"down-after-milliseconds", "failover-timeout"} {
+		succeed(t, s.sentinel.Set(t.Context(), "primary", setting, never).Err())
+	}
+	return s
+}
+
+func onSentinelWithReplicas(t *testing.T) site {
+	s := onSentinel(t)
+	s.url, s.waits = s.url+"?replicas=1", true
+	return s
+}
+
+const clusterPartitions = 6
+
+func onCluster(t *testing.T) site {
+	nodes, url := testenv.StartCluster(t, 3)
+	busPort := strconv.Itoa(testenv.FreePort(t))
+	replica := testenv.StartRedis(t, "--cluster-enabled", "yes", "--cluster-port", busPort, "--cluster-replica-no-failover", "yes")
+	host, port := hostAndPort(replica)
+	for _, node := range nodes {
+		node.Do(t, "CONFIG", "SET", "repl-diskless-sync-delay", "0", "cluster-allow-replica-migration", "no")
+		node.Do(t, "CLUSTER", "MEET", host, port, busPort)
+	}
+	for _, node := range nodes {
+		id := nodeID(t, node)
+		testenv.Eventually(t, "the replica to know the Cluster", func() bool { return says(t, replica, id, "CLUSTER", "SHARDS") })
+	}
+	replica.Do(t, "CLUSTER", "REPLICATE", nodeID(t, nodes[0]))
+	return site{url: fmt.Sprint(url, "?partitions=", clusterPartitions), primaries: nodes, replica: replica}
+}
+
+func hostAndPort(server *testenv.Redis) (host, port string) {
+	host, port, _ = net.SplitHostPort(server.Addr) // testenv's addresses are well formed
+	return host, port
+}
+
+func nodeID(tb testing.TB, node *testenv.Redis) string {
+	return node.Do(tb, "CLUSTER", "MYID").(string)
+}
+
+// says reports whether the reply to a command holds some text.
+func says(tb testing.TB, server *testenv.Redis, text string, command ...any) bool {
+	return strings.Contains(fmt.Sprint(server.Do(tb, command...)), text)
+}
+
+// figure reads a number from INFO, or 0 if it is not there.
+func figure(tb testing.TB, server *testenv.Redis, name string) (number float64) {
+	_, rest, _ := strings.Cut(server.Do(tb, "INFO").(string), "\n"+name+":")
+	_, _ = fmt.Sscan(strings.TrimPrefix(rest, "count="), &number)
+	return number
+}

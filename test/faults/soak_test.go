@@ -1,0 +1,114 @@
+//go:build linux
+
+package faults
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/onelane-go/onelane/internal/testenv"
+)
+
+var (
+	soakJobs   = flag.Int("jobs", 0, "the soak goes on until this many jobs have had their effect")
+	soakFaults = flag.Int("faults", 0, "and until this many faults have been injected")
+	soakLimit  = flag.Duration("limit", time.Hour, "after this long the soak injects nothing more, and fails if it is short")
+	soakWidth  = flag.Int("width", 4, "how many runs the soak keeps going side by side")
+)
+
+// heavy takes all the processor time that there is.
+var heavy = workload{Lease: time.Second, Lanes: 256, Slots: 64, Threads: 1, Batch: 100, Pause: 30 * time.Millisecond, Backlog: 1000}
+
+// faultsPerRun bounds the size of one history.
+const faultsPerRun = 16
+
+var scenarios = []struct {
+	name   string
+	deploy deployment
+	faults []fault
+}{
+	{"Redis", onRedis, []fault{kill, freeze, latency, droppedReplies, resets, silence, restart, scriptFlush}},
+	{"SQLite", onSQLite, []fault{kill, freeze, killMidCommit, sizeLimit}},
+	{"Cluster", onCluster, []fault{kill, freeze, scriptFlush, reshard, reshard, clusterFailover}},
+	{"Sentinel", onSentinel, []fault{kill, freeze, scriptFlush, sentinelFailover}},
+	{"Redis", onRedis, []fault{latency, droppedReplies, resets, silence, restart}},
+	{"Redis that keeps nothing", onVolatileRedis, []fault{kill, freeze, wipe}},
+	{"Sentinel with replicas=1", onSentinelWithReplicas, []fault{kill, freeze, scriptFlush, sentinelFailover}},
+}
+
+// tally adds up a soak. Jobs count once their run has been checked.
+type tally struct {
+	mu sync.Mutex
+	totals
+	began, checked, faults, violations int
+	byFault                            map[string]int
+}
+
+func (t *tally) reached() bool { return t.jobs >= *soakJobs && t.faults >= *soakFaults }
+
+// next returns the number of another run, if one is needed.
+func (t *tally) next() (number int, needed bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.began++
+	return t.began - 1, t.began == 1 || !t.reached()
+}
+
+func (t *tally) add(v verdict, faults []string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.totals = totals{t.jobs + v.jobs, t.attempts + v.attempts, t.lockTurns + v.lockTurns, t.lost + v.lost, t.failed + v.failed}
+	t.checked, t.faults = t.checked+1, t.faults+len(faults)
+	for _, name := range faults {
+		t.byFault[name]++
+	}
+	for _, cases := range v.broken {
+		t.violations += len(cases)
+	}
+	fmt.Printf("%d runs: %d jobs, %d faults, %d violations\n", t.checked, t.jobs, t.faults, t.violations)
+}
+
+// TestSoak mixes faults at random under full load. With no totals to reach it makes one brief run.
+func TestSoak(t *testing.T) {
+	database, sum, begun := testenv.StartPostgres(t), &tally{byFault: map[string]int{}}, time.Now()
+	load, length := heavy, faultsPerRun
+	if sum.reached() {
+		load, length = light, 1
+	}
+	goesOn := func() bool { return !t.Failed() && time.Since(begun) < *soakLimit }
+	var runners sync.WaitGroup
+	for range *soakWidth {
+		runners.Go(func() {
+			for number, needed := sum.next(); needed && goesOn(); number, needed = sum.next() {
+				scenario := scenarios[number%len(scenarios)]
+				t.Run(fmt.Sprint(number, " ", scenario.name), func(t *testing.T) {
+					r := start(t, database, scenario.deploy, part{workload: load, Seed: *seed<<16 + uint64(number)})
+					var names []string
+					for len(names) < length && goesOn() {
+						f := scenario.faults[r.dice.IntN(len(scenario.faults))]
+						r.inject(f)
+						names = append(names, f.name)
+					}
+					v := r.finish()
+					v.mustBeClean(t)
+					sum.add(v, names)
+				})
+			}
+		})
+	}
+	runners.Wait()
+
+	for _, name := range slices.Sorted(maps.Keys(sum.byFault)) {
+		fmt.Printf("%6d %s\n", sum.byFault[name], name)
+	}
+	fmt.Printf("total: seed=%d seconds=%.0f runs=%d jobs=%d attempts=%d lock_turns=%d faults=%d lost_with_data=%d out_of_leases=%d violations=%d\n",
+		*seed, time.Since(begun).Seconds(), sum.checked, sum.jobs, sum.attempts, sum.lockTurns, sum.faults, sum.lost, sum.failed, sum.violations)
+	if !sum.reached() {
+		t.Errorf("the soak stopped short of %d jobs and %d faults", *soakJobs, *soakFaults)
+	}
+}

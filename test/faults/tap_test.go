@@ -1,0 +1,96 @@
+//go:build linux
+
+package faults
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/onelane-go/onelane"
+	"github.com/onelane-go/onelane/internal/bridge"
+	"github.com/onelane-go/onelane/internal/store"
+)
+
+// flaw is a safeguard that is taken out, to show that the checkers notice.
+type flaw string
+
+const (
+	noStoreFence  flaw = "the store's fence check"
+	noEffectFence flaw = "the effect's fence check"
+	noReplayGuard flaw = "the replay guard"
+	noLaneHold    flaw = "the lane hold"
+)
+
+func sawActor(number int) string { return "actor " + strconv.Itoa(number) + " has opened the store" }
+
+type wholeStore interface {
+	store.Store
+	store.Locks
+	store.Herald
+}
+
+// tapped stands between an actor's client and its store. It notes the trouble
+// that calls meet, and changes them only if the actor has a flaw.
+type tapped struct {
+	wholeStore
+	actor *actor
+}
+
+func (a *actor) tap(s *onelane.Store) *onelane.Store {
+	return bridge.WrapStore(tapped{bridge.UnwrapStore(s).(wholeStore), a}).(*onelane.Store)
+}
+
+func observe[T any](a *actor, call store.Call, try func(store.Call) (T, error)) (T, error) {
+	if a.Flaw == noReplayGuard {
+		call.Sender = rand.Text()
+	}
+	start := time.Now()
+	answer, err := try(call)
+	switch {
+	case errors.Is(err, store.ErrFull):
+		a.note(sawFullStore)
+	case errors.Is(err, store.ErrUnavailable), errors.Is(err, context.DeadlineExceeded):
+		a.note(sawNoAnswer)
+	case time.Since(start) >= 200*time.Millisecond:
+		a.note(sawSlowCall)
+	}
+	return answer, err
+}
+
+func (t tapped) Enqueue(ctx context.Context, call store.Call, p store.Partition, jobs []store.NewJob, window time.Duration) ([]store.Answer, error) {
+	if t.actor.Flaw == noLaneHold {
+		jobs = slices.Clone(jobs)
+		for i := range jobs {
+			if !jobs[i].Exclusive {
+				jobs[i].Key = ""
+			}
+		}
+	}
+	return observe(t.actor, call, func(call store.Call) ([]store.Answer, error) {
+		return t.wholeStore.Enqueue(ctx, call, p, jobs, window)
+	})
+}
+
+func (t tapped) Exchange(ctx context.Context, call store.Call, p store.Partition, outcomes []store.Outcome, want store.Want) (store.Exchanged, error) {
+	return observe(t.actor, call, func(call store.Call) (store.Exchanged, error) {
+		return t.wholeStore.Exchange(ctx, call, p, outcomes, want)
+	})
+}
+
+func (t tapped) StepLocks(ctx context.Context, call store.Call, shard int, steps store.Steps) (store.Stepped, error) {
+	if t.actor.Flaw == noStoreFence {
+		steps.List = slices.Clone(steps.List)
+		for i, step := range steps.List {
+			if step.Op == store.OpRelease {
+				steps.List[i] = store.Step{Op: store.OpEvict, Key: step.Key} // frees the key, whoever holds it
+			}
+		}
+	}
+	return observe(t.actor, call, func(call store.Call) (store.Stepped, error) {
+		return t.wholeStore.StepLocks(ctx, call, shard, steps)
+	})
+}

@@ -1,0 +1,103 @@
+//go:build linux
+
+package faults
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/onelane-go/onelane"
+	"github.com/onelane-go/onelane/internal/engine"
+	"github.com/onelane-go/onelane/once"
+)
+
+var errPlanned = errors.New("a planned failure")
+
+// worker runs jobs and takes turns at locks. It ignores the end of a lease, as
+// a frozen process does, so only the ledger can stop its writes.
+type worker struct {
+	*actor
+	ledger *ledger
+	plain  *plainCounter
+}
+
+func (a *actor) work(ctx context.Context) {
+	w := &worker{actor: a, ledger: openLedger(a.Ledger)}
+	if a.Mongo != "" {
+		w.plain = openPlainCounter(a.Mongo)
+	}
+	var lockers sync.WaitGroup
+	defer lockers.Wait()
+	for i := range lockKeys {
+		lockers.Go(func() { w.takeTurns(ctx, i) })
+	}
+	jobs, err := a.client.NewWorker(onelane.WorkerConfig{Concurrency: a.Slots, Lease: a.Lease})
+	must(err)
+	steps.Handle(jobs, w.handle)
+	must(jobs.Run(ctx))
+}
+
+// hold records that something is held while do runs.
+func (w *worker) hold(rec record, deadline func() time.Time, do func() error) error {
+	rec.Kind, rec.At, rec.Until = began, now(), instantOf(deadline())
+	w.write(rec)
+	err := do()
+	end := record{Kind: ended, At: now(), Key: rec.Key, Work: rec.Work, Fence: rec.Fence, Until: instantOf(deadline())}
+	if w.write(end); end.At > end.Until {
+		w.note(sawLateHolder)
+	}
+	return err
+}
+
+func (w *worker) handle(ctx context.Context, job *onelane.Job[step]) error {
+	s, dice := job.Payload, w.dice(int64(job.Payload.Work))
+	ctx = context.WithoutCancel(ctx)
+	return w.hold(record{Key: s.Key, Work: s.Work, JobID: job.ID, Fence: job.Fence}, job.LeaseDeadline, func() error {
+		fails := job.Failures < s.Failures
+		if fails && !s.Late {
+			return errPlanned
+		}
+		if time.Sleep(between(dice, 0, w.Linger)); dice.IntN(2000) == 0 {
+			time.Sleep(w.Lease / 3) // long enough to be renewed
+		}
+		if w.plain != nil && !fails {
+			if err := w.plain.increment(ctx, w.actor, s); err != nil {
+				return err
+			}
+		}
+		effect := once.Effect{Scope: s.Key, Fenced: isFenced(s.Key) && w.Flaw != noEffectFence}
+		if err := w.ledger.apply(ctx, effect, s.Work, job.Fence); err != nil {
+			return err
+		}
+		if time.Sleep(between(dice, 0, w.Linger)); fails {
+			return errPlanned
+		}
+		return nil
+	})
+}
+
+func (w *worker) takeTurns(ctx context.Context, index int) {
+	key, dice := lockKeys[index], w.dice(int64(index))
+	for turn := work(w.Number*worksPerActor + index); ctx.Err() == nil; turn += work(len(lockKeys)) {
+		asked := now()
+		lock, err := w.client.Lock(ctx, key, onelane.WithLockLease(w.Lease))
+		if err != nil {
+			engine.Sleep(ctx, 10*time.Millisecond)
+			continue
+		}
+		// An effect that fails is given up, and the ledger shows what became of it.
+		_ = w.hold(record{Key: key, Work: turn, Fence: lock.Fence, Asked: asked}, lock.LeaseDeadline, func() error {
+			if time.Sleep(between(dice, 30*time.Millisecond, 90*time.Millisecond)); dice.IntN(30) == 0 {
+				time.Sleep(w.Lease / 3)
+			}
+			effect := once.Effect{Scope: key, ID: fmt.Sprint(turn), Fenced: w.Flaw != noEffectFence}
+			return w.ledger.apply(context.WithoutCancel(lock.Context()), effect, turn, lock.Fence)
+		})
+		if lock.Release() == nil {
+			w.write(record{Kind: released, Key: key, Work: turn, Fence: lock.Fence, Asked: asked})
+		}
+	}
+}
