@@ -16,10 +16,15 @@ import (
 	"github.com/onelane-go/onelane/once/oncesql"
 )
 
+// auditOptions are the flags of audit that say what to compare, and when.
+type auditOptions struct {
+	once.AuditConfig
+	every, timeout time.Duration
+}
+
 func auditCommand(a *app) *cobra.Command {
-	config := once.AuditConfig{Logger: a.log}
+	config := auditOptions{AuditConfig: once.AuditConfig{Logger: a.log}, timeout: 15 * time.Minute}
 	var database string
-	var every time.Duration
 	cmd := &cobra.Command{
 		Use:   "audit",
 		Short: "Compare a counter in your database with its receipts",
@@ -29,7 +34,7 @@ Exits 1 on a mismatch. With --every it goes on until stopped, and then exits 1 i
   onelane audit --database mongodb://db/mes --collection orders --field input --every 5m`,
 		Args: noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.audit(cmd.Context(), cmp.Or(database, os.Getenv("ONELANE_DATABASE")), config, every)
+			return a.audit(cmd.Context(), cmp.Or(database, os.Getenv("ONELANE_DATABASE")), config)
 		},
 	}
 	flags := cmd.Flags()
@@ -41,7 +46,8 @@ Exits 1 on a mismatch. With --every it goes on until stopped, and then exits 1 i
 	flags.StringVar(&config.Field, "field", "", "the `field` that holds the counter")
 	flags.StringVar(&config.Amount, "amount", "", "the counter's `name` on the receipts (default the field's)")
 	flags.StringVar(&config.ScopePrefix, "scope-prefix", "", "the `text` before a row's id in its scope, such as order:")
-	durationFlag(cmd, &every, "every", "audit again after each such `duration`")
+	durationFlag(cmd, &config.every, "every", "audit again after each such `duration`")
+	parsedFlag(cmd, &config.timeout, "timeout", parseTimeout, "fail an audit that outlasts this `duration`").DefValue = limits.FormatDuration(config.timeout)
 	cmd.MarkFlagsOneRequired("table", "collection")
 	cmd.MarkFlagsMutuallyExclusive("table", "collection")
 	cobra.CheckErr(cmd.MarkFlagRequired("field"))
@@ -49,7 +55,7 @@ Exits 1 on a mismatch. With --every it goes on until stopped, and then exits 1 i
 	return cmd
 }
 
-func (a *app) audit(ctx context.Context, url string, config once.AuditConfig, every time.Duration) error {
+func (a *app) audit(ctx context.Context, url string, config auditOptions) error {
 	if url == "" {
 		return usagef("missing --database, or ONELANE_DATABASE")
 	}
@@ -63,7 +69,7 @@ func (a *app) audit(ctx context.Context, url string, config once.AuditConfig, ev
 	if err != nil {
 		return err
 	}
-	for every > 0 && engine.Sleep(ctx, every) {
+	for config.every > 0 && engine.Sleep(ctx, config.every) {
 		if passedAgain, _ := a.auditOnce(ctx, db, config); ctx.Err() == nil {
 			passed = passed && passedAgain
 		}
@@ -74,8 +80,11 @@ func (a *app) audit(ctx context.Context, url string, config once.AuditConfig, ev
 	return nil
 }
 
-func (a *app) auditOnce(ctx context.Context, db *auditdb.Database, config once.AuditConfig) (passed bool, err error) {
-	report, err := db.Audit(ctx, config)
+func (a *app) auditOnce(ctx context.Context, db *auditdb.Database, config auditOptions) (passed bool, err error) {
+	// An audit that hung would never raise an alert again.
+	ctx, cancel := context.WithTimeoutCause(ctx, config.timeout, fmt.Errorf("not done within --timeout %s", limits.FormatDuration(config.timeout)))
+	defer cancel()
+	report, err := db.Audit(ctx, config.AuditConfig)
 	if err != nil {
 		return false, err
 	}

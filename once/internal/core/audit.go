@@ -59,7 +59,7 @@ func Audit(ctx context.Context, config once.AuditConfig, scan func(once.AuditCon
 	tally := Tally{once.Report{Mismatches: []once.Mismatch{}}}
 	err := scan(config, &tally)
 	if err != nil {
-		tally, err = Tally{}, fmt.Errorf("once: audit %s: %w", counter, err)
+		tally, err = Tally{}, fmt.Errorf("once: audit %s: %w", counter, withCause(ctx, err))
 	}
 	outcome := logAudit(ctx, cmp.Or(config.Logger, slog.Default()).With("counter", counter), tally.report, err)
 	observe(ctx, event.Event{
