@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -43,21 +42,24 @@ const (
 
 // submit queues a scan and waits for the totals just after it. Once queued it
 // is counted even if this instance dies, and a repeat finds the same job.
-func (s *service) submit(ctx context.Context, id string, scanned scan) (json.RawMessage, error) {
+func (s *service) submit(ctx context.Context, id string, scanned scan) (any, error) {
 	queued, err := countScan.Enqueue(ctx, s.client, scanned, onelane.WithRequestID(id))
 	if err != nil {
 		return nil, err
 	}
 	job, err := s.client.Wait(ctx, queued.ID)
+	if errors.Is(err, onelane.ErrNotFound) { // a request id can outlive its job, and the receipt outlives both
+		return s.add(ctx, scanned, once.Effect{Scope: countScan.Key(scanned), ID: id})
+	}
 	if err != nil || job.State == onelane.StateDone {
 		return job.Result, err
 	}
 	if job.State == onelane.StateFailed && len(job.Errors) > 0 {
 		switch job.Errors[len(job.Errors)-1].Code {
 		case codeOverPlan:
-			return nil, refusalError{http.StatusConflict, "the scan would take the order past its plan"}
+			return nil, oncemongo.ErrOverMax
 		case codeIDReused:
-			return nil, onelane.ErrRequestIDReused
+			return nil, once.ErrIDReused
 		}
 	}
 	return nil, refusalError{http.StatusInternalServerError, fmt.Sprintf("the scan waits for an operator: job %s is %s", job.ID, job.State)}
@@ -67,18 +69,7 @@ func (s *service) submit(ctx context.Context, id string, scanned scan) (json.Raw
 // and the scan is repeated. The receipt, which takes its scope from the job's key
 // and its id from the request id, makes the second run answer as the first did.
 func (s *service) count(ctx context.Context, job *onelane.Job[scan]) error {
-	scanned := job.Payload
-	plan, err := s.findOrder(ctx, scanned.Order)
-	if err != nil {
-		return err
-	}
-	document := oncemongo.Document{
-		Collection: s.orders.Name(),
-		ID:         scanned.Order,
-		Max:        once.Amounts{"input": plan.Planned, "output": plan.Planned},
-	}
-	effect := once.Effect{Amounts: once.Amounts{"input": scanned.Pieces.Input, "output": scanned.Pieces.Output}}
-	totals, err := s.receipts.Increment(ctx, document, effect)
+	totals, err := s.add(ctx, job.Payload, once.Effect{})
 	switch {
 	case errors.Is(err, oncemongo.ErrOverMax):
 		return onelane.Permanent(onelane.Coded(err, codeOverPlan))
@@ -87,7 +78,23 @@ func (s *service) count(ctx context.Context, job *onelane.Job[scan]) error {
 	case err != nil:
 		return err
 	}
-	return job.SetResult(pieces{Input: totals.Value["input"], Output: totals.Value["output"]})
+	return job.SetResult(totals)
+}
+
+// add counts a scan unless it has a receipt, and returns the totals just after it.
+func (s *service) add(ctx context.Context, scanned scan, effect once.Effect) (pieces, error) {
+	plan, err := s.findOrder(ctx, scanned.Order)
+	if err != nil {
+		return pieces{}, err
+	}
+	document := oncemongo.Document{
+		Collection: s.orders.Name(),
+		ID:         scanned.Order,
+		Max:        once.Amounts{"input": plan.Planned, "output": plan.Planned},
+	}
+	effect.Amounts = once.Amounts{"input": scanned.Pieces.Input, "output": scanned.Pieces.Output}
+	totals, err := s.receipts.Increment(ctx, document, effect)
+	return pieces{Input: totals.Value["input"], Output: totals.Value["output"]}, err
 }
 
 func (s *service) findOrder(ctx context.Context, id string) (found order, err error) {

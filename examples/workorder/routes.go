@@ -12,6 +12,8 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/onelane-go/onelane"
+	"github.com/onelane-go/onelane/once"
+	"github.com/onelane-go/onelane/once/oncemongo"
 )
 
 const (
@@ -98,7 +100,9 @@ func (handle route) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		_ = json.NewEncoder(w).Encode(answer) // a scanner that has left asks again
 	case errors.As(err, &refused):
 		http.Error(w, refused.why, refused.status)
-	case errors.Is(err, onelane.ErrRequestIDReused):
+	case errors.Is(err, oncemongo.ErrOverMax):
+		http.Error(w, "the scan would take the order past its plan", http.StatusConflict)
+	case errors.Is(err, onelane.ErrRequestIDReused), errors.Is(err, once.ErrIDReused):
 		http.Error(w, "this scan was sent before with other numbers", http.StatusUnprocessableEntity)
 	case errors.Is(err, onelane.ErrInvalid), errors.Is(err, onelane.ErrTooLarge):
 		http.Error(w, err.Error(), http.StatusBadRequest)

@@ -17,9 +17,11 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
+	"github.com/onelane-go/onelane"
 	"github.com/onelane-go/onelane/internal/testenv"
 	"github.com/onelane-go/onelane/once"
 	"github.com/onelane-go/onelane/once/oncemongo"
+	"github.com/onelane-go/onelane/redisstore"
 )
 
 // TestMain lets this test binary be an instance of the service.
@@ -117,6 +119,23 @@ func (f *factory) expectCleanAudit(orders int) {
 	}
 }
 
+func (f *factory) deleteJobs(key string) {
+	store, err := redisstore.Open(f.t.Context(), f.redis.URL())
+	if err != nil {
+		f.t.Fatal(err)
+	}
+	client, err := onelane.New(store, onelane.Config{})
+	if err != nil {
+		f.t.Fatal(err)
+	}
+	defer client.Close()
+	filter := onelane.JobFilter{Key: key, State: onelane.StateDone}
+	counts, err := client.ChangeJobs(f.t.Context(), onelane.ActionDelete, filter, onelane.ChangeOptions{})
+	if err != nil || counts.Changed == 0 {
+		f.t.Fatalf("deleting the jobs of %s gives %+v, error %v", key, counts, err)
+	}
+}
+
 func TestEveryScanCountsOnce(t *testing.T) {
 	for name, start := range map[string]func(testing.TB, ...string) *testenv.Mongo{
 		"standalone": testenv.StartMongo, "replica set": testenv.StartMongoReplicaSet,
@@ -126,6 +145,9 @@ func TestEveryScanCountsOnce(t *testing.T) {
 			f := newFactory(t, start(t))
 			first := f.countThroughADeath("7", "8")
 			f.refuseWhatCannotCount()
+
+			f.deleteJobs("order:9") // as retention does, while their request ids are still known
+			f.expect("PUT", "/orders/9/scans/a", `{"input": 4}`, http.StatusOK, `{"input":4,"output":0}`)
 
 			f.redis.Restart(t) // forgets every request id, so only the receipts know the scans
 			f.expect("PUT", "/orders/7/scans/0", `{"input": 3}`, http.StatusUnprocessableEntity, "other numbers")
