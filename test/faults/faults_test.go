@@ -15,7 +15,7 @@ const mostTries = 20
 
 func TestFaults(t *testing.T) {
 	t.Parallel()
-	database := testenv.StartPostgres(t)
+	postgres := startPostgres(t)
 	for _, c := range []struct {
 		on     string
 		deploy deployment
@@ -32,7 +32,7 @@ func TestFaults(t *testing.T) {
 	} {
 		t.Run(c.on, func(t *testing.T) {
 			t.Parallel()
-			r := start(t, database, c.deploy, part{workload: light, Seed: *seed})
+			r := start(t, postgres, c.deploy, part{workload: light, Seed: *seed})
 			for _, f := range c.faults {
 				r.strike(f)
 			}
@@ -57,7 +57,7 @@ func (r *run) strike(f fault) {
 
 func TestCheckersNoticeAMissingSafeguard(t *testing.T) {
 	t.Parallel()
-	database := testenv.StartPostgres(t)
+	postgres := startPostgres(t)
 	for _, c := range []struct {
 		without flaw
 		fault   fault
@@ -75,7 +75,7 @@ func TestCheckersNoticeAMissingSafeguard(t *testing.T) {
 				if try == mostTries {
 					t.Fatalf("nothing was reported against %q", unnoticed)
 				}
-				r := start(t, database, onRedis, part{workload: light, Seed: *seed + try, Flaw: c.without})
+				r := start(t, postgres, onRedis, part{workload: light, Seed: *seed + try, Flaw: c.without})
 				r.strike(c.fault)
 				broken := r.finish().broken
 				unnoticed = slices.DeleteFunc(unnoticed, func(want rule) bool { return len(broken[want]) > 0 })
@@ -90,7 +90,7 @@ func TestAPlainLockCountsTwiceWhereOnceDoesNot(t *testing.T) {
 	mongo := testenv.StartMongo(t)
 	plain := openPlainCounter(mongo.URL())
 	defer func() { succeed(t, plain.Database().Client().Disconnect(t.Context())) }()
-	r := start(t, testenv.StartPostgres(t), onRedis, part{workload: light, Seed: *seed, Mongo: mongo.URL()})
+	r := start(t, startPostgres(t), onRedis, part{workload: light, Seed: *seed, Mongo: mongo.URL()})
 	for try := 0; try == 0 || plain.countedTwice(t) == 0; try++ {
 		if try == mostTries {
 			t.Fatal("$inc under a lock counted every job once")

@@ -8,6 +8,7 @@ import (
 	"database/sql"
 	"hash/crc32"
 	"log/slog"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -15,6 +16,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	_ "modernc.org/sqlite"
 
 	"github.com/onelane-go/onelane"
 	"github.com/onelane-go/onelane/internal/testenv"
@@ -27,6 +29,7 @@ import (
 // trusting the receipts.
 type ledger struct {
 	url      string
+	change   string // the statement of an effect
 	db       *sql.DB
 	receipts *oncesql.Store
 }
@@ -42,30 +45,57 @@ type effect struct {
 func isFenced(key string) bool { return isLock(key) || crc32.ChecksumIEEE([]byte(key))%2 == 0 }
 
 func openLedger(url string) *ledger {
-	const connections = 4
-	db, err := sql.Open("pgx", url)
+	l := &ledger{url: url, change: `
+		WITH raised AS (INSERT INTO counters VALUES ($1, 1) ON CONFLICT (id) DO UPDATE SET n = counters.n + 1 RETURNING n)
+		INSERT INTO effects SELECT n, $1, $2, $3 FROM raised`}
+	driver, dialect, connections := "pgx", oncesql.Postgres, 4
+	if strings.HasPrefix(url, "file:") {
+		driver, dialect, connections = "sqlite", oncesql.SQLite, 1
+		l.change = `INSERT INTO counters VALUES ($1, 1) ON CONFLICT (id) DO UPDATE SET n = n + 1;
+			INSERT INTO effects VALUES (NULL, $1, $2, $3)`
+	}
+	var err error
+	l.db, err = sql.Open(driver, url)
 	must(err)
-	db.SetMaxOpenConns(connections)
-	db.SetMaxIdleConns(connections)
-	receipts, err := oncesql.New(db, oncesql.Postgres)
+	l.db.SetMaxOpenConns(connections)
+	l.db.SetMaxIdleConns(connections)
+	l.receipts, err = oncesql.New(l.db, dialect)
 	must(err)
-	return &ledger{url, db, receipts}
+	return l
 }
 
-// createLedger makes an empty ledger, in a schema of its own.
-func createLedger(t *testing.T, server *testenv.Postgres) *ledger {
-	schema := "run_" + strings.ToLower(rand.Text())
-	// The timeout keeps a process that is frozen inside its transaction from holding up the others.
-	l := openLedger(server.URL() + "&idle_in_transaction_session_timeout=1000&search_path=" + schema)
-	t.Cleanup(func() {
-		_, _ = l.db.Exec("DROP SCHEMA " + schema + " CASCADE") // only to save room
-		l.db.Close()
-	})
-	_, err := l.db.Exec("CREATE SCHEMA " + schema + ";" + oncesql.Postgres.Schema() + `;
-		ALTER TABLE onelane_receipts SET UNLOGGED;
-		ALTER TABLE onelane_fences SET UNLOGGED;
-		CREATE UNLOGGED TABLE counters (id text COLLATE "C" PRIMARY KEY, n bigint NOT NULL);
-		CREATE UNLOGGED TABLE effects (key text, n bigint, work bigint, fence bigint)`)
+// database makes an empty ledger.
+type database func(*testing.T) *ledger
+
+// startPostgres gives each ledger a schema of its own.
+func startPostgres(t *testing.T) database {
+	server := testenv.StartPostgres(t)
+	return func(t *testing.T) *ledger {
+		schema := "run_" + strings.ToLower(rand.Text())
+		// The timeout keeps a process that is frozen inside its transaction from holding up the others.
+		l := openLedger(server.URL() + "&idle_in_transaction_session_timeout=1000&search_path=" + schema)
+		t.Cleanup(func() {
+			_, _ = l.db.Exec("DROP SCHEMA " + schema + " CASCADE") // only to save room
+			l.db.Close()
+		})
+		_, err := l.db.Exec("CREATE SCHEMA " + schema + ";" + oncesql.Postgres.Schema() + `;
+			ALTER TABLE onelane_receipts SET UNLOGGED;
+			ALTER TABLE onelane_fences SET UNLOGGED;
+			CREATE UNLOGGED TABLE counters (id text COLLATE "C" PRIMARY KEY, n bigint NOT NULL);
+			CREATE UNLOGGED TABLE effects (n bigint, key text, work bigint, fence bigint)`)
+		succeed(t, err)
+		return l
+	}
+}
+
+// inSQLite costs much less for each effect than a server does, but its writers never overlap.
+func inSQLite(t *testing.T) *ledger {
+	l := openLedger("file:" + filepath.Join(t.TempDir(), "ledger.db") +
+		"?_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=journal_mode(wal)&_pragma=synchronous(off)")
+	t.Cleanup(func() { l.db.Close() })
+	_, err := l.db.Exec(oncesql.SQLite.Schema() + `;
+		CREATE TABLE counters (id TEXT PRIMARY KEY, n INTEGER NOT NULL) WITHOUT ROWID;
+		CREATE TABLE effects (n INTEGER PRIMARY KEY, key TEXT, work INTEGER, fence INTEGER)`)
 	succeed(t, err)
 	return l
 }
@@ -73,9 +103,7 @@ func createLedger(t *testing.T, server *testenv.Postgres) *ledger {
 func (l *ledger) apply(ctx context.Context, e once.Effect, w work, fence int64) error {
 	e.Amounts = once.Amounts{"n": 1}
 	_, err := oncesql.Do(ctx, l.receipts, e, func(ctx context.Context, tx *sql.Tx) (bool, error) {
-		_, err := tx.ExecContext(ctx, `
-			WITH raised AS (INSERT INTO counters VALUES ($1, 1) ON CONFLICT (id) DO UPDATE SET n = counters.n + 1 RETURNING n)
-			INSERT INTO effects SELECT $1, n, $2, $3 FROM raised`, e.Scope, int64(w), fence)
+		_, err := tx.ExecContext(ctx, l.change, e.Scope, int64(w), fence)
 		return true, err
 	})
 	return err

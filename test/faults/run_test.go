@@ -63,8 +63,8 @@ func succeed(tb testing.TB, err error) {
 }
 
 // start returns once jobs and locks are flowing.
-func start(t *testing.T, database *testenv.Postgres, deploy deployment, script part) *run {
-	r := &run{T: t, script: script, dice: script.dice(0), history: newHistory(), ledger: createLedger(t, database), site: deploy(t)}
+func start(t *testing.T, newLedger database, deploy deployment, script part) *run {
+	r := &run{T: t, script: script, dice: script.dice(0), history: newHistory(), ledger: newLedger(t), site: deploy(t)}
 	r.script.Ledger = r.ledger.url
 	t.Cleanup(r.keepIfFailed)
 	for seat := range seats {

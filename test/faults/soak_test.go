@@ -10,8 +10,6 @@ import (
 	"sync"
 	"testing"
 	"time"
-
-	"github.com/onelane-go/onelane/internal/testenv"
 )
 
 var (
@@ -26,6 +24,9 @@ var heavy = workload{Lease: time.Second, Lanes: 256, Slots: 64, Threads: 1, Batc
 
 // faultsPerRun bounds the size of one history.
 const faultsPerRun = 16
+
+// postgresEvery shares no factor with the number of scenarios, so each meets both ledgers.
+const postgresEvery = 4
 
 var scenarios = []struct {
 	name   string
@@ -75,7 +76,7 @@ func (t *tally) add(v verdict, faults []string) {
 
 // TestSoak mixes faults at random under full load. With no totals to reach it makes one brief run.
 func TestSoak(t *testing.T) {
-	database, sum, begun := testenv.StartPostgres(t), &tally{byFault: map[string]int{}}, time.Now()
+	postgres, sum, begun := startPostgres(t), &tally{byFault: map[string]int{}}, time.Now()
 	load, length := heavy, faultsPerRun
 	if sum.reached() {
 		load, length = light, 1
@@ -85,9 +86,12 @@ func TestSoak(t *testing.T) {
 	for range *soakWidth {
 		runners.Go(func() {
 			for number, needed := sum.next(); needed && goesOn(); number, needed = sum.next() {
-				scenario := scenarios[number%len(scenarios)]
+				scenario, newLedger := scenarios[number%len(scenarios)], inSQLite
+				if number%postgresEvery == postgresEvery-1 {
+					newLedger = postgres
+				}
 				t.Run(fmt.Sprint(number, " ", scenario.name), func(t *testing.T) {
-					r := start(t, database, scenario.deploy, part{workload: load, Seed: *seed<<16 + uint64(number)})
+					r := start(t, newLedger, scenario.deploy, part{workload: load, Seed: *seed<<16 + uint64(number)})
 					var names []string
 					for len(names) < length && goesOn() {
 						f := scenario.faults[r.dice.IntN(len(scenario.faults))]
