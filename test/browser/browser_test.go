@@ -101,17 +101,31 @@ func (b *tab) see(selector, text string) {
 	await[bool](b, `(selector, text) => (`+findShown+`) ? true : null`, selector, text)
 }
 
-// click presses the mouse on an element, once nothing covers it.
+// click presses the mouse on an element, once nothing covers it. A refresh may move the
+// element between aiming and pressing; such a press is swallowed, and made again.
 func (b *tab) click(selector, text string) {
 	b.t.Helper()
-	at := await[[2]float64](b, `(selector, text) => {
-		const element = `+findShown+`;
-		if (!element || element.disabled) return null;
-		element.scrollIntoView({block: "center"});
-		const box = element.getClientRects()[0], at = [box.x + box.width / 2, box.y + box.height / 2];
-		return element.contains(document.elementFromPoint(...at)) ? at : null;
-	}`, selector, text)
-	b.do(chromedp.MouseClickXY(at[0], at[1]))
+	testenv.Eventually(b.t, "a press to land on "+selector, func() bool {
+		at := await[[2]float64](b, `(selector, text) => {
+			const element = `+findShown+`;
+			if (!element || element.disabled) return null;
+			element.scrollIntoView({block: "center"});
+			const box = element.getClientRects()[0], at = [box.x + box.width / 2, box.y + box.height / 2];
+			if (!element.contains(document.elementFromPoint(...at))) return null;
+			window.aim?.guard.abort();
+			const aim = window.aim = {guard: new AbortController(), missed: false};
+			addEventListener("click", (event) => {
+				aim.missed = !element.contains(event.target);
+				if (aim.missed) {
+					event.preventDefault();
+					event.stopImmediatePropagation();
+				}
+			}, {capture: true, once: true, signal: aim.guard.signal});
+			return at;
+		}`, selector, text)
+		b.do(chromedp.MouseClickXY(at[0], at[1]))
+		return await[bool](b, `() => (window.aim?.guard.abort(), !window.aim?.missed)`)
+	})
 }
 
 // fill replaces what a field holds.
