@@ -9,11 +9,16 @@ import (
 	"github.com/onelane-go/onelane/internal/testenv"
 )
 
+// startTwoShards returns the slot of the default queue, the shard that owns it, and the other.
+func startTwoShards(t *testing.T) (url string, slot int64, owner, other *testenv.Redis) {
+	nodes, url := testenv.StartCluster(t, 2)
+	slot = nodes[0].Do(t, "CLUSTER", "KEYSLOT", "q:default:0").(int64)
+	return url, slot, nodes[slot/8192], nodes[1-slot/8192]
+}
+
 func TestNothingRunsOnAHalfMovedSlot(t *testing.T) {
 	t.Parallel()
-	nodes, url := testenv.StartCluster(t, 2)
-	slot := nodes[0].Do(t, "CLUSTER", "KEYSLOT", "q:default:0").(int64)
-	from, to := nodes[slot/8192], nodes[1-slot/8192]
+	url, slot, from, to := startTwoShards(t)
 	client := openClient(t, url, onelane.Config{})
 	hasty := openClient(t, url, onelane.Config{OutageWindow: time.Second})
 	enqueueSteps(t, client, 3, 1, 2)
@@ -35,4 +40,25 @@ func TestNothingRunsOnAHalfMovedSlot(t *testing.T) {
 	}
 	enqueueSteps(t, client, 3, 3, 4)
 	wantSteps(t, client, 3, 4)
+}
+
+func TestAClientFindsTheHeirOfALongDeadShard(t *testing.T) {
+	t.Parallel()
+	url, slot, dead, heir := startTwoShards(t)
+	// The driver stops looking once it has failed to dial as often as its pool is large.
+	client := openClient(t, url+"?pool_size=2", onelane.Config{OutageWindow: 2 * time.Second})
+	enqueueSteps(t, client, 1, 1, 1)
+	enqueue := func() error {
+		_, err := steps.Enqueue(t.Context(), client, step{0, 2})
+		return err
+	}
+	dead.Kill()
+	wantError(t, enqueue(), onelane.ErrUnavailable, "")
+	heir.Do(t, "CLUSTER", "SETSLOT", slot, "NODE", heir.Do(t, "CLUSTER", "MYID"))
+	for range 15 { // windows, which add up to half of the minute after which it looks by itself
+		if enqueue() == nil {
+			return
+		}
+	}
+	t.Fatal("the client still calls the dead shard")
 }

@@ -30,13 +30,23 @@ func (b *backend) run(ctx context.Context, s script, at slot, args []any) (any, 
 		return nil, store.ErrClosed
 	}
 	reply, err := s().Run(ctx, b.rdb, at.keys(), args...).Result()
-	return reply, classify(err)
+	return reply, b.explain(ctx, err)
 }
 
 // keys are those that a script declares. The second never exists, so a Cluster
 // answers TRYAGAIN while the slot is being moved: a script would otherwise see
 // only the keys that are on one of the two shards.
 func (s slot) keys() []string { return []string{string(s) + "meta", string(s) + "absent"} }
+
+// explain is classify, and has a Cluster's client look for a new primary. By
+// itself that can go on calling a dead one for a minute.
+func (b *backend) explain(ctx context.Context, err error) error {
+	err = classify(err)
+	if cluster, ok := b.rdb.(*redis.ClusterClient); ok && errors.Is(err, store.ErrUnavailable) {
+		cluster.ReloadState(ctx)
+	}
+	return err
+}
 
 // runReplicated is run, but succeeds only once the replicas asked for have the
 // script's writes. The script must write again when it is resent.
@@ -48,11 +58,7 @@ func (b *backend) runReplicated(ctx context.Context, s script, at slot, args []a
 	if redis.HasErrorPrefix(err, "NOSCRIPT") {
 		reply, err = b.runAndWait(ctx, s().Eval, at, args)
 	}
-	// A node's own client follows no redirection and notices no failover.
-	if cluster, ok := b.rdb.(*redis.ClusterClient); ok && err != nil {
-		cluster.ReloadState(ctx)
-	}
-	return reply, classify(err)
+	return reply, b.explain(ctx, err)
 }
 
 type evaluator func(ctx context.Context, c redis.Scripter, keys []string, args ...any) *redis.Cmd
