@@ -60,6 +60,11 @@ func TestCheckersExcuseNoMoreThanTheyMust(t *testing.T) {
 			s.Records = []record{{Kind: submitted, Key: lane, Work: 1}, {Kind: refused, Work: 1}}
 			s.run(lane, 1, 10)
 		}, []rule{admittedOnce}},
+		"a job changes its id": {func(s *story) { s.send(lane, 2, 1).lose(0, 5).run(lane, 2, 10).Records[1].JobID = "first" }, []rule{admittedOnce}},
+		"on an unanswered repeat after a loss": {func(s *story) {
+			s.send(lane, 2, 1).lose(0, 5).run(lane, 2, 10).Records[1].JobID = "first"
+			s.Records = append(s.Records, record{Kind: repeated, Work: 2, At: 7})
+		}, nil},
 		"a job is early": {func(s *story) { s.send(lane, 1, 1).run(lane, 1, 10).Records[0].Delay = 10 }, []rule{neverEarly}},
 		"a job passes another producer's": {func(s *story) {
 			s.send(lane, 1, 1).send(lane, otherProducers, 3).run(lane, otherProducers, 10).run(lane, 1, 20)

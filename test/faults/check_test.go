@@ -84,6 +84,7 @@ type job struct {
 	work    work
 	key     string
 	sent    instant
+	resent  instant // the last time
 	delay   time.Duration
 	acks    []record
 	ids     []string
@@ -172,6 +173,8 @@ func (c *checker) index() {
 		case submitted:
 			j := c.job(rec.Work)
 			j.key, j.sent, j.delay = rec.Key, rec.At, rec.Delay
+		case repeated:
+			c.job(rec.Work).resent = rec.At
 		case acknowledged:
 			j := c.job(rec.Work)
 			j.acks, j.ids = append(j.acks, rec), append(j.ids, rec.JobID)
@@ -254,9 +257,9 @@ func (c *checker) checkJob(j *job) {
 	}
 }
 
-// lastAnswer is when the producer was last known to be sending the job.
+// lastAnswer is when the job was no longer on its way to the store.
 func (j *job) lastAnswer() instant {
-	if len(j.acks) == 0 {
+	if len(j.acks) == 0 || j.acks[len(j.acks)-1].At < j.resent {
 		return forever
 	}
 	return j.acks[len(j.acks)-1].At

@@ -43,6 +43,7 @@ type recordKind string
 
 const (
 	submitted    recordKind = "submitted" // before a job is first sent
+	repeated     recordKind = "repeated"  // before an acknowledged job is sent again
 	acknowledged recordKind = "acknowledged"
 	refused      recordKind = "refused" // in a way which says that nothing was written
 	began        recordKind = "began"   // a job's attempt, or a turn at a lock

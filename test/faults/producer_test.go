@@ -40,10 +40,11 @@ func (a *actor) produce(ctx context.Context) {
 			batch[i] = a.draw(dice, next)
 			records[i] = record{Kind: submitted, Key: batch[i].Key, Work: next, Delay: batch[i].spec.Delay}
 		}
-		a.write(records...)
 		for range min(len(repeatable), 1+a.Batch/20) {
-			batch = append(batch, repeatable[len(repeatable)-1-dice.IntN(min(len(repeatable), 1000))])
+			repeat := repeatable[len(repeatable)-1-dice.IntN(min(len(repeatable), 1000))]
+			batch, records = append(batch, repeat), append(records, record{Kind: repeated, Work: repeat.Work})
 		}
+		a.write(records...)
 		repeatable = append(repeatable, a.submit(batch)...)
 	}
 }
