@@ -9,5 +9,9 @@
 // Open a [Store] with package sqlitestore or redisstore, and give it to [New].
 // Declare a [Kind] for each sort of job, enqueue with [Kind.Enqueue], and run
 // the jobs with [Kind.Handle] and [Worker.Run]. The [Client] also inspects and
-// repairs jobs, queues and keys.
+// repairs jobs, queues and keys, keeps schedules ([Client.SetSchedule]), and
+// takes locks ([Client.RunLocked]).
+//
+// Later releases may add fields to structs and values to the lists of words, so
+// name the fields in a literal, and give a switch a default.
 package onelane

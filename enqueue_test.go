@@ -41,10 +41,10 @@ func TestAJobReadsBackAsItWasEnqueued(t *testing.T) {
 		equal(t, "job with defaults", job, onelane.JobInfo{
 			ID: enqueued.ID, Queue: "default", Kind: "bare", Payload: []byte("null"), MaxAttempts: 10, Timeout: 30 * time.Minute,
 			Backoff: onelane.Backoff{Type: onelane.BackoffExponential, Delay: time.Second, Max: time.Hour},
-			State:   onelane.StateWaiting, CreatedAt: job.CreatedAt, DueAt: job.CreatedAt,
+			State:   onelane.StateWaiting, CreatedAt: job.CreatedAt, DueAt: job.CreatedAt, ExpiresIn: onelane.Never,
 		})
 		equal(t, "expiry of a held job", r.job(r.add("a", onelane.WithHeld())).ExpiresIn, 7*24*time.Hour)
-		equal(t, "with Never", r.job(r.add("a", onelane.WithHeld(), onelane.WithExpiresIn(onelane.Never))).ExpiresIn, 0)
+		equal(t, "with Never", r.job(r.add("a", onelane.WithHeld(), onelane.WithExpiresIn(onelane.Never))).ExpiresIn, onelane.Never)
 	})
 }
 
@@ -238,9 +238,8 @@ func TestAStoreThatKeepsOnlyLocksRefusesJobs(t *testing.T) {
 	_, enqueueErr := task.Enqueue(r.ctx, client, "a")
 	_, workerErr := client.NewWorker(onelane.WorkerConfig{})
 	_, waitErr := client.Wait(r.ctx, id)
-	_, doctorErr := client.Doctor(r.ctx, false)
-	for _, err := range []error{enqueueErr, workerErr, waitErr, doctorErr, client.Cancel(r.ctx, id), client.PauseQueue(r.ctx, ""), client.PauseKey(r.ctx, "", "k")} {
-		if !errors.Is(err, errors.ErrUnsupported) || !strings.Contains(err.Error(), "keeps only locks") {
+	for _, err := range []error{enqueueErr, workerErr, waitErr, client.Cancel(r.ctx, id), client.PauseQueue(r.ctx, ""), client.PauseKey(r.ctx, "", "k")} {
+		if !errors.Is(err, errors.ErrUnsupported) || onelane.ErrorCode(err) != "unsupported" || !strings.Contains(err.Error(), "keeps only locks") {
 			t.Errorf("got %v, want a word on locks", err)
 		}
 	}

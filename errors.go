@@ -66,10 +66,12 @@ var errorCodes = []struct {
 	{ErrRequestIDReused, "request_id_reused"},
 	{ErrLaneFull, "lane_full"},
 	{ErrLeaseLost, "lease_lost"},
+	{errors.ErrUnsupported, "unsupported"},
 }
 
 // ErrorCode is the code that the HTTP API gives err, such as "key_busy", or ""
-// if it has none. ErrStoreFull and ErrClosed count as "unavailable".
+// if it has none. ErrStoreFull and ErrClosed count as "unavailable". A store
+// that keeps only locks answers other calls with [errors.ErrUnsupported], which is "unsupported".
 func ErrorCode(err error) string {
 	for _, known := range errorCodes {
 		if errors.Is(err, known.err) {

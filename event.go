@@ -53,7 +53,8 @@ const (
 	EventGateRequest = EventType(event.GateRequest)
 	// EventEffect reports an exactly-once effect, with its Outcome.
 	EventEffect = EventType(event.Effect)
-	// EventAudited reports an audit that found Count mismatches.
+	// EventAudited reports an audit that found Count mismatches. Kind names the
+	// counter, and Outcome is "ok", "mismatch" or "error".
 	EventAudited = EventType(event.Audited)
 	// EventScheduleTick reports a schedule's tick, in one process, with the Outcome of
 	// its enqueue. Kind is the schedule's name, and Duration how late the tick was.

@@ -197,7 +197,7 @@ func TestDoctorAndRaiseFence(t *testing.T) {
 		if fence := r.job(id).Fence; fence <= floor {
 			t.Errorf("the fence is %d, want it above %d", fence, floor)
 		}
-		findings, err := r.Doctor(r.ctx, true)
+		findings, err := r.Doctor(r.ctx, onelane.DoctorOptions{Fix: true})
 		r.ok(err)
 		equal(t, "findings in queues", len(slices.DeleteFunc(findings, func(f onelane.Finding) bool { return f.Queue == "" })), 0)
 	})

@@ -1,6 +1,7 @@
 package onelane
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"time"
@@ -43,7 +44,7 @@ type JobInfo struct {
 	Payload  json.RawMessage
 	Metadata map[string]string
 
-	// These are as in JobSpec, with defaults filled in. An ExpiresIn of zero is never.
+	// These are as in JobSpec, with defaults filled in.
 	Priority    int
 	RequestID   string
 	Dedup       Dedup
@@ -175,13 +176,20 @@ func storedInfo(p store.Partition, job *store.Job) (JobInfo, error) {
 func (j *JobInfo) setSpec(ref store.Ref, spec *store.Spec, body *engine.Body) {
 	j.ID, j.Queue, j.Kind, j.Key = ref.String(), ref.Partition.Queue, body.Kind, spec.Key
 	j.Payload, j.Metadata = body.Payload, body.Metadata
-	j.Priority, j.RequestID, j.Exclusive, j.ExpiresIn = spec.Priority, spec.RequestID, spec.Exclusive, spec.ExpiresIn
+	j.Priority, j.RequestID, j.Exclusive, j.ExpiresIn = spec.Priority, spec.RequestID, spec.Exclusive, cmp.Or(spec.ExpiresIn, Never)
 	j.Dedup = Dedup{ID: spec.DedupID, Mode: dedupModes[spec.DedupMode], Window: body.DedupWindow, MaxWait: body.DedupMaxWait}
 	j.MaxAttempts, j.Timeout = body.MaxAttempts, body.Timeout
 	j.Backoff = Backoff{Type: BackoffExponential, Delay: body.BackoffDelay, Max: body.BackoffMax}
 	if body.BackoffFixed {
 		j.Backoff = Backoff{Type: BackoffFixed, Delay: body.BackoffDelay}
 	}
+}
+
+func jobID(p store.Partition, id store.ID) string {
+	if id.IsZero() {
+		return ""
+	}
+	return store.Ref{Partition: p, ID: id}.String()
 }
 
 func attemptErrors(stored []store.AttemptError) []AttemptError {

@@ -2,6 +2,7 @@ package onelane
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -80,15 +81,25 @@ func (k Kind[T]) Handle(w *Worker, handler func(ctx context.Context, job *Job[T]
 		}
 		return handler(ctx, job)
 	}
+	home, name := validName("queue", k.home()), validName("kind", k.Name)
 	if len(w.client.handleMiddleware) == 0 { // then nobody needs the raw job
-		w.register(validKind(k.Name), func(attempt *engine.Attempt) error {
+		w.register(home, name, func(attempt *engine.Attempt) error {
 			return decodeAndHandle(attempt, newJob[T](attempt), attempt.Body.Payload)
 		})
 		return
 	}
-	w.Handle(k.Name, func(ctx context.Context, raw *RawJob) error {
+	w.register(home, name, w.runnerFor(func(ctx context.Context, raw *RawJob) error {
 		return decodeAndHandle(ctx, &Job[T]{JobInfo: raw.JobInfo, attempt: raw.attempt}, raw.Payload)
-	})
+	}))
+}
+
+// home is the queue that the kind's jobs go to, unless a call names another.
+func (k Kind[T]) home() string {
+	job := JobSpec{Queue: k.Queue}
+	for _, option := range k.Options {
+		option(&job)
+	}
+	return cmp.Or(job.Queue, DefaultQueue)
 }
 
 // encoder writes JSON as json.Marshal does, but leaves <, > and & alone.

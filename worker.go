@@ -16,7 +16,8 @@ import (
 
 // WorkerConfig adjusts a Worker. The zero value is ready to use.
 type WorkerConfig struct {
-	// Queues are served in turn: DefaultQueue if there are none.
+	// Queues are served in turn. If there are none, the worker serves the queue
+	// of each Kind that it handles, and DefaultQueue for any other handler.
 	Queues []string
 	// Concurrency is how many jobs run at once: 10 if zero.
 	Concurrency int
@@ -31,17 +32,6 @@ type WorkerConfig struct {
 	Drain bool
 }
 
-// Handler runs one attempt at a job. Returning nil completes the job. An error
-// or a panic runs it again after its backoff, up to MaxAttempts; [Permanent],
-// [RetryIn] and [Snooze] choose otherwise.
-//
-// The handler should return soon after ctx ends. context.Cause then gives
-// ErrLeaseLost, ErrJobCancelled, ErrJobTimeout or ErrShutdown.
-type Handler func(ctx context.Context, job *RawJob) error
-
-// HandleMiddleware wraps every handler of a client's workers.
-type HandleMiddleware func(next Handler) Handler
-
 // Worker claims jobs and runs their handlers.
 type Worker struct {
 	client *Client
@@ -50,6 +40,7 @@ type Worker struct {
 	mu       sync.Mutex
 	running  bool
 	handlers map[string]runner // the fallback is under anyKind
+	homes    []string          // the queue of each handler's kind
 }
 
 // runner builds the job that a handler takes, and calls it.
@@ -63,12 +54,8 @@ const (
 
 // NewWorker returns a worker. Give it handlers, then call Run.
 func (c *Client) NewWorker(config WorkerConfig) (*Worker, error) {
-	queues := slices.Compact(slices.Sorted(slices.Values(config.Queues)))
-	if len(queues) == 0 {
-		queues = []string{DefaultQueue}
-	}
 	w := &Worker{client: c, handlers: map[string]runner{}, config: engine.WorkerConfig{
-		Queues:      queues,
+		Queues:      slices.Clone(config.Queues),
 		Concurrency: cmp.Or(config.Concurrency, 10),
 		Lease:       cmp.Or(config.Lease, engine.DefaultLease),
 		Grace:       max(cmp.Or(config.Grace, 30*time.Second), 0),
@@ -76,7 +63,7 @@ func (c *Client) NewWorker(config WorkerConfig) (*Worker, error) {
 	}}
 	_, err := c.engine.Store()
 	err = cmp.Or(err, limits.Between("concurrency", w.config.Concurrency, 1, maxConcurrency), engine.CheckLease(w.config.Lease))
-	for _, queue := range queues {
+	for _, queue := range config.Queues {
 		err = cmp.Or(err, limits.Name("queue", queue))
 	}
 	if err != nil {
@@ -89,19 +76,21 @@ func (c *Client) NewWorker(config WorkerConfig) (*Worker, error) {
 // typed form. It panics if the name is invalid or has a handler already, or if
 // the worker is running.
 func (w *Worker) Handle(kind string, handler Handler) {
-	w.register(validKind(kind), w.runnerFor(handler))
+	w.register(DefaultQueue, validName("kind", kind), w.runnerFor(handler))
 }
 
 // HandleAny makes the worker run handler for every kind that has none of its
 // own. Without it such jobs are snoozed, so that a rolling deploy loses nothing,
 // and fail after an hour of that.
-func (w *Worker) HandleAny(handler Handler) { w.register(anyKind, w.runnerFor(handler)) }
+func (w *Worker) HandleAny(handler Handler) {
+	w.register(DefaultQueue, anyKind, w.runnerFor(handler))
+}
 
-func validKind(kind string) string {
-	if err := limits.Name("kind", kind); err != nil {
+func validName(field, name string) string {
+	if err := limits.Name(field, name); err != nil {
 		panic("onelane: " + err.Error())
 	}
-	return kind
+	return name
 }
 
 func (w *Worker) runnerFor(handler Handler) runner {
@@ -116,7 +105,7 @@ func (w *Worker) runnerFor(handler Handler) runner {
 	}
 }
 
-func (w *Worker) register(kind string, run runner) {
+func (w *Worker) register(home, kind string, run runner) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	switch {
@@ -125,7 +114,7 @@ func (w *Worker) register(kind string, run runner) {
 	case w.handlers[kind] != nil:
 		panic(fmt.Sprintf("onelane: kind %q has a handler already", kind))
 	}
-	w.handlers[kind] = run
+	w.handlers[kind], w.homes = run, append(w.homes, home)
 }
 
 // Run works until ctx ends, riding out any outage of the store. It then claims
@@ -146,8 +135,13 @@ func (w *Worker) Run(ctx context.Context) error {
 		defer w.mu.Unlock()
 		w.running = false
 	}()
-	defer w.client.engine.ScheduleBeside(ctx, w.config, w.client.fire)()
-	return w.client.engine.Work(ctx, w.config, w.dispatch)
+	config := w.config
+	if len(config.Queues) == 0 {
+		config.Queues = w.homes
+	}
+	config.Queues = slices.Compact(slices.Sorted(slices.Values(config.Queues)))
+	defer w.client.engine.ScheduleBeside(ctx, config, w.client.fire)()
+	return w.client.engine.Work(ctx, config, w.dispatch)
 }
 
 func (w *Worker) begin() error {
@@ -172,24 +166,3 @@ func (w *Worker) dispatch(attempt *engine.Attempt) error {
 	}
 	return engine.ErrUnhandled
 }
-
-// Permanent marks a handler's error as one that no retry can mend: the job
-// fails at once. Like RetryIn and Coded, it returns nil for nil.
-func Permanent(err error) error {
-	return engine.Advise(err, func(f *engine.Failure) { f.Permanent = true })
-}
-
-// RetryIn makes the pause after this error d, instead of the job's backoff.
-// The error still counts toward MaxAttempts.
-func RetryIn(err error, d time.Duration) error {
-	return engine.Advise(err, func(f *engine.Failure) { f.RetryIn = &d })
-}
-
-// Coded records a short code with a handler's error, for programs that read [JobInfo.Errors].
-func Coded(err error, code string) error {
-	return engine.Advise(err, func(f *engine.Failure) { f.Code = code })
-}
-
-// Snooze is what a handler returns to run the job again after d. It stays at the
-// head of its lane, and nothing counts toward MaxAttempts.
-func Snooze(d time.Duration) error { return &engine.SnoozeError{Delay: d} }

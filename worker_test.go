@@ -392,3 +392,26 @@ func TestCloseEndsWorkersAndWaiters(t *testing.T) {
 		r.is(err, onelane.ErrClosed)
 	})
 }
+
+func TestAWorkerWithNoQueuesServesThoseOfItsKinds(t *testing.T) {
+	t.Parallel()
+	r := onSQLite(t, onelane.Config{})
+	worker, err := r.NewWorker(onelane.WorkerConfig{Drain: true})
+	r.ok(err)
+	var ids []string
+	for _, kind := range []onelane.Kind[string]{
+		{Name: "a", Queue: "mail"},
+		{Name: "b", Options: []onelane.Option{onelane.WithQueue("reports")}},
+	} {
+		kind.Handle(worker, succeed)
+		result, err := kind.Enqueue(r.ctx, r.Client, "")
+		r.ok(err)
+		ids = append(ids, result.ID)
+	}
+	stranger := r.add("in the default queue")
+	r.ok(worker.Run(r.ctx))
+	for _, id := range ids {
+		equal(t, "the state of "+id, r.job(id).State, onelane.StateDone)
+	}
+	equal(t, "attempts at another worker's job", r.job(stranger).Attempt, 0)
+}

@@ -54,10 +54,10 @@ func New(tb testing.TB, config onelane.Config) *Env {
 // pass at once. The leases of running jobs pass too.
 func (e *Env) Advance(d time.Duration) { e.ahead.Add(int64(d)) }
 
-// Work runs the jobs of the named queues (the default one if none is named),
-// with the handlers that register gives the worker. It returns once no job is
-// running and none can start: jobs that are delayed, paced or in backoff stay
-// for a later call, after Advance.
+// Work runs jobs with the handlers that register gives the worker, from queues
+// as in [onelane.WorkerConfig]. It returns once no job is running and none can
+// start: jobs that are delayed, paced or in backoff stay for a later call,
+// after Advance.
 func (e *Env) Work(register func(*onelane.Worker), queues ...string) {
 	e.tb.Helper()
 	worker, err := e.Client.NewWorker(onelane.WorkerConfig{Queues: queues})
@@ -93,7 +93,11 @@ func (e *Env) Jobs(filter onelane.JobFilter) []onelane.JobInfo {
 // not, in the order they were enqueued.
 func Enqueued[T any](e *Env, kind onelane.Kind[T]) []T {
 	e.tb.Helper()
-	jobs := e.Jobs(onelane.JobFilter{Queue: kind.Queue, Kind: kind.Name})
+	spec := onelane.JobSpec{Queue: kind.Queue}
+	for _, option := range kind.Options {
+		option(&spec)
+	}
+	jobs := e.Jobs(onelane.JobFilter{Queue: spec.Queue, Kind: kind.Name})
 	payloads := make([]T, len(jobs))
 	for i, job := range jobs {
 		e.check(json.Unmarshal(job.Payload, &payloads[i]))

@@ -8,7 +8,7 @@ import (
 	"github.com/onelane-go/onelane/internal/store"
 )
 
-// Option is a setting for Open or New.
+// Option is a setting for Open, New or NewQuorum. One that does not apply to that kind of store is refused.
 type Option func(*settings)
 
 // WithPrefix starts every key and channel with prefix and a colon, so that

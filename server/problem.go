@@ -49,10 +49,7 @@ func refusalf(status int, code, format string, args ...any) error {
 func problemOf(err error) problem {
 	p := problem{Type: "about:blank", Error: *wire.ErrorOf(err)}
 	p.Detail = limits.Cut(p.Detail, 1<<10)
-	switch {
-	case errors.Is(err, errors.ErrUnsupported):
-		p.Code = "unsupported"
-	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
+	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
 		p.Code, p.Detail = "unavailable", "the request was cut short: "+p.Detail
 	}
 	p.Status = statuses[p.Code]

@@ -74,7 +74,7 @@ func TestALaneGoesOnWhenAJobsRecordOrLeaseVanishes(t *testing.T) {
 		lose(s, a, "job", "DELETE FROM jobs")
 		s.add("C", onK, `"dedup": {"id": "K"}`)
 		s.advance(2 * time.Hour)
-		_, err := s.client.Doctor(s.t.Context(), true)
+		_, err := s.client.Doctor(s.t.Context(), onelane.DoctorOptions{Fix: true})
 		s.ok(err)
 		s.next("B")
 		lose(s, b, "lease", "UPDATE jobs SET at = 0")

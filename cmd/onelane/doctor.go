@@ -6,6 +6,8 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+
+	"github.com/onelane-go/onelane"
 )
 
 // finding is onelane.Finding.
@@ -49,7 +51,7 @@ func (a *app) examine(ctx context.Context, fix bool) error {
 	if err != nil {
 		return err
 	}
-	findings, err := client.Doctor(ctx, fix)
+	findings, err := client.Doctor(ctx, onelane.DoctorOptions{Fix: fix})
 	if err != nil {
 		return err
 	}
@@ -77,14 +79,14 @@ func (a *app) raiseFence(ctx context.Context, floor int64, queues []string) erro
 	if err != nil {
 		return err
 	}
-	if len(queues) == 0 {
-		// After a loss of data there may be none, and raising nothing must not look like success.
-		if known, err := client.Queues(ctx); err == nil && len(known) == 0 {
-			return errors.New("the store has no queues yet: name them with --queue")
-		}
-	}
 	if err := client.RaiseFence(ctx, floor, queues...); err != nil {
 		return err
+	}
+	if len(queues) == 0 {
+		// After a loss of data there may be none, and missing them all must not look like success.
+		if known, err := client.Queues(ctx); err == nil && len(known) == 0 {
+			return errors.New("raised the fences of locks only, since the store has no queues yet: name them with --queue")
+		}
 	}
 	a.out.result(map[string]int64{"floor": floor}, "Later fences will be greater than %d.", floor)
 	return nil

@@ -26,10 +26,10 @@ import (
 )
 
 // startQuorum starts three nodes. Every call of newStore gives the URL of an empty store on them.
-func startQuorum(t *testing.T) (nodes []*testenv.Redis, newStore func() string) {
+func startQuorum(t *testing.T, args ...string) (nodes []*testenv.Redis, newStore func() string) {
 	var addrs []string
 	for range 3 {
-		node := testenv.StartRedis(t, "--requirepass", "hunter2")
+		node := testenv.StartRedis(t, append(args, "--requirepass", "hunter2")...)
 		nodes, addrs = append(nodes, node), append(addrs, node.Addr)
 	}
 	var stores atomic.Int64
@@ -129,6 +129,21 @@ func TestLockOnAQuorumNeedsOnlyAMajority(t *testing.T) {
 	s.expectExit(refused, 1)
 	if output := refused.Output(); isRunning(program) || !strings.Contains(output, "no majority") || strings.Contains(output, "hunter2") {
 		t.Errorf("the program runs: %v; and a try prints:\n%s", isRunning(program), output)
+	}
+}
+
+func TestDoctorExaminesEachNodeOfAQuorum(t *testing.T) {
+	t.Parallel()
+	nodes, newStore := startQuorum(t, "--appendonly", "yes")
+	s := newSite(t, newStore())
+	s.expectExit(s.start("doctor"), 0)
+	s.expectExit(s.start("doctor", "--raise-fence", "5"), 0)
+
+	nodes[0].Kill()
+	doctor := s.start("doctor")
+	s.expectExit(doctor, 1)
+	if output := doctor.Output(); !strings.Contains(output, nodes[0].Addr+" does not vote") || !strings.Contains(output, "1 finding") {
+		t.Errorf("with a node down doctor prints:\n%s", output)
 	}
 }
 

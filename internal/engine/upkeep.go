@@ -76,12 +76,18 @@ func (e *Engine) reportRepairs(p store.Partition, count int) {
 
 // Check passes to found all that is wrong with the store's settings and with each queue.
 func (e *Engine) Check(ctx context.Context, fix bool, found func(store.Partition, store.Finding)) error {
-	findings, err := Read(ctx, e, func(ctx context.Context, s store.Store) ([]store.Finding, error) { return s.CheckSettings(ctx) })
-	if err != nil {
+	var findings []store.Finding
+	err := e.Resend(ctx, func(ctx context.Context) (err error) {
+		if s, ok := e.Base.(store.SettingsChecker); ok {
+			findings, err = s.CheckSettings(ctx)
+		}
 		return err
-	}
+	})
 	for _, finding := range findings {
 		found(store.Partition{}, finding)
+	}
+	if err != nil || e.store == nil {
+		return err
 	}
 	partitions, err := e.allPartitions(ctx)
 	for i := 0; i < len(partitions) && err == nil; i++ {

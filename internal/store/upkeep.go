@@ -12,8 +12,7 @@ type Upkeep interface {
 	// those that Sweep cannot see included, and mends them if fix is set. It
 	// returns the next cursor: empty at the end.
 	Check(ctx context.Context, p Partition, cursor string, fix bool) ([]Finding, string, error)
-	// CheckSettings reports settings of the server or file that endanger jobs.
-	CheckSettings(ctx context.Context) ([]Finding, error)
+	SettingsChecker
 	// RaiseFence makes every later fence of the partition greater than floor.
 	RaiseFence(ctx context.Context, p Partition, floor int64) error
 }
@@ -35,4 +34,10 @@ type Finding struct {
 	Key     string
 	ID      ID
 	Fixed   bool
+}
+
+// SettingsChecker is the part of Upkeep that a store of only locks may have too.
+type SettingsChecker interface {
+	// CheckSettings reports settings of the server or file that endanger jobs or locks.
+	CheckSettings(ctx context.Context) ([]Finding, error)
 }

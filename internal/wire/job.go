@@ -160,8 +160,8 @@ func JobOf(j onelane.JobInfo) Job {
 		Progress: orNull(j.Progress), Result: orNull(j.Result), Errors: errs,
 		Priority: j.Priority, RequestID: j.RequestID, Exclusive: j.Exclusive, MaxAttempts: j.MaxAttempts,
 		Dedup:   Dedup{ID: j.Dedup.ID, Mode: j.Dedup.Mode, Window: Duration(j.Dedup.Window), MaxWait: Duration(j.Dedup.MaxWait)},
-		Backoff: Backoff{Type: j.Backoff.Type, Delay: new(Duration(j.Backoff.Delay)), Max: new(Duration(j.Backoff.Max))},
-		Timeout: Duration(j.Timeout), ExpiresIn: Duration(j.ExpiresIn),
+		Backoff: Backoff{Type: j.Backoff.Type, Delay: new(Duration(j.Backoff.Delay)), Max: unlessZero(Duration(j.Backoff.Max))},
+		Timeout: Duration(j.Timeout), ExpiresIn: Duration(max(j.ExpiresIn, 0)),
 		CreatedAt: j.CreatedAt.UTC(), DueAt: j.DueAt.UTC(), ExpiresAt: j.ExpiresAt.UTC(),
 		StartedAt: j.StartedAt.UTC(), LeaseUntil: j.LeaseUntil.UTC(), FinishedAt: j.FinishedAt.UTC(),
 	}

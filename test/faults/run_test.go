@@ -123,7 +123,7 @@ func (r *run) finish() verdict {
 		succeed(r, json.Unmarshal(job.Payload, &s))
 		e.Failed = append(e.Failed, failure{s.Work, job.LostLeases})
 	}
-	findings, err := client.Doctor(r.Context(), false)
+	findings, err := client.Doctor(r.Context(), onelane.DoctorOptions{})
 	succeed(r, err)
 	for _, finding := range findings {
 		e.Stuck = append(e.Stuck, fmt.Sprintf("the doctor finds %+v", finding))
