@@ -3,6 +3,7 @@ package cadence
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -113,8 +114,6 @@ func checkFields(line string) error {
 	return nil
 }
 
-var rangeToSunday = regexp.MustCompile(`^([0-6]|mon|tue|wed|thu|fri|sat)-7$|^([1-6]|mon|tue|wed|thu|fri|sat)-sun$`)
-
 // sundayAsZero lets a week end on Sunday, as crontabs do and the parser does not.
 func sundayAsZero(line string) string {
 	fields := strings.Fields(line)
@@ -123,12 +122,39 @@ func sundayAsZero(line string) string {
 	}
 	days := strings.Split(fields[len(fields)-1], ",")
 	for i, day := range days {
-		if days[i] = rangeToSunday.ReplaceAllString(day, "$1$2-6,0"); day == "7" {
-			days[i] = "0"
-		}
+		days[i] = endOnSaturday(day)
 	}
 	fields[len(fields)-1] = strings.Join(days, ",")
 	return strings.Join(fields, " ")
+}
+
+var weekdays = []string{"sun", "mon", "tue", "wed", "thu", "fri", "sat"}
+
+// endOnSaturday rewrites a member that names the week's last Sunday: 1-7/2 is 1-6/2,0.
+func endOnSaturday(member string) string {
+	span, stepText, hasStep := strings.Cut(member, "/")
+	from, to, _ := strings.Cut(span, "-")
+	first, err := strconv.Atoi(from)
+	if err != nil {
+		first = slices.Index(weekdays, from)
+	}
+	step := 1
+	if hasStep {
+		step, _ = strconv.Atoi(stepText)
+	}
+	switch {
+	case step < 1:
+		return member
+	case span == "7", span == "7-7", span == "7-sun":
+		return "0"
+	case to != "7" && (to != "sun" || first == 0):
+		return member
+	}
+	member = from + "-6/" + strconv.Itoa(step)
+	if (7-first)%step == 0 {
+		member += ",0"
+	}
+	return member
 }
 
 // After returns the first tick after t, from which an interval counts.

@@ -57,6 +57,22 @@ func TestTicks(t *testing.T) {
 	}
 }
 
+func TestWeeksThatEndOnSunday(t *testing.T) {
+	for field, same := range map[string]string{
+		"1-7/2": "1,3,5,0", "2-7/2": "2,4,6", "mon-sun/3": "1,4,0", "0-7/2": "0,2,4,6", "0-7": "0-6", "7-7": "0", "sun-sun": "0", "5-7,1": "5,6,0,1",
+	} {
+		got, want := parse(t, Rule{Cron: "0 0 * * " + field}).line.Dow, parse(t, Rule{Cron: "0 0 * * " + same}).line.Dow
+		if got != want {
+			t.Errorf("%s has the days %07b, want %07b", field, got, want)
+		}
+	}
+	for _, field := range []string{"1-7/0", "1-7/", "1-7/8", "8-7", "x-7", "-7", "1-8"} {
+		if _, err := (Rule{Cron: "0 0 * * " + field}).Parse(); !errors.Is(err, limits.ErrInvalid) {
+			t.Errorf("%s: got %v, want a refusal", field, err)
+		}
+	}
+}
+
 func TestLatestAgreesWithStepping(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, rule := range []Rule{{Cron: "*/7 0-3 * * *"}, {Cron: "30 1,2 * * *"}, {Cron: "@weekly"}, {Every: 97 * time.Minute}} {
