@@ -53,8 +53,8 @@ func TestBadRequestsNameTheFieldAndWriteNothing(t *testing.T) {
 		field      string
 	}{
 		{postJob, ``, 400, "kind"},
-		{postJob, `{"kind": "A"`, 400, "JSON"},
-		{postJob, `{"kind": "A"} {}`, 400, "JSON"},
+		{postJob, `{"kind": "A"`, 400, "body"},
+		{postJob, `{"kind": "A"} {}`, 400, "body"},
 		{postJob, jobText("A", `"requestId": "x"`), 400, "requestId"},
 		{postJob, jobText("A", `"delay": 5`), 400, "delay"},
 		{postJob, jobText("A", `"priority": 101`), 400, "priority"},

@@ -17,6 +17,8 @@ type route struct {
 	pattern     string // method and path
 	id, summary string
 	query       []string
+	// anyQuery ignores the query, to which probes and scrapers add their own.
+	anyQuery bool
 	// in and out are zero values of the bodies, or nil where there is none.
 	in, out any
 	// alsoStatus is a second status of success.
@@ -97,7 +99,7 @@ func (s *Server) dispatch(methods resource, w http.ResponseWriter, r *http.Reque
 		return refusalf(http.StatusForbidden, "forbidden", "this server is read-only")
 	}
 	query, err := parseQuery(r.URL.RawQuery, rt.query)
-	if err != nil {
+	if err != nil && !rt.anyQuery {
 		return err
 	}
 	allowWriting(w, time.Time{}) // a wait may outlast the http.Server's WriteTimeout

@@ -24,16 +24,16 @@ type info struct {
 }
 
 func (s *Server) statusRoutes() {
-	handle(s, route{pattern: "GET /healthz", id: "health", summary: "Check that the store takes writes"}, s.health)
+	handle(s, route{pattern: "GET /healthz", id: "health", summary: "Check that the store takes writes", anyQuery: true}, s.health)
 	handle(s, route{pattern: "GET /v1/info", id: "info", summary: "Describe this server"}, s.info)
 	document := sync.OnceValue(s.openAPI)
 	s.add(route{
-		pattern: "GET /openapi.json", id: "openapi", summary: "This document", out: map[string]any{},
+		pattern: "GET /openapi.json", id: "openapi", summary: "This document", out: map[string]any{}, anyQuery: true,
 		serve: func(r *request) error { return writeJSON(r.w, http.StatusOK, "application/json", document()) },
 	})
 	if s.config.Metrics != nil {
 		s.add(route{
-			pattern: "GET /metrics", id: "metrics", summary: "Metrics for Prometheus", out: "", mediaType: "text/plain",
+			pattern: "GET /metrics", id: "metrics", summary: "Metrics for Prometheus", out: "", mediaType: "text/plain", anyQuery: true,
 			serve: func(r *request) error {
 				allowWriting(r.w, time.Now().Add(writeTimeout))
 				s.config.Metrics.ServeHTTP(r.w, r.Request)

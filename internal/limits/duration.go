@@ -15,6 +15,9 @@ func ParseDuration(field, text string) (time.Duration, error) {
 	if d, ok := parseDuration(text); ok {
 		return d, nil
 	}
+	if text != "" && len(text) < 16 && strings.Trim(text, "0123456789") == "" {
+		return 0, Invalid(field, "%s is not a duration: add a unit, as in %sms or %[2]ss", Quote(text), text)
+	}
 	return 0, Invalid(field, "%s is not a duration such as 250ms, 30s, 1h30m or 7d", Quote(text))
 }
 

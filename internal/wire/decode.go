@@ -24,7 +24,7 @@ import (
 // onelane.Setting, or all the settings of a struct.
 func Decode(data []byte, target any) error {
 	if !json.Valid(data) {
-		return path("").invalid("is malformed: %v", json.Unmarshal(data, new(json.RawMessage)))
+		return path("").invalid("is malformed JSON: %v", json.Unmarshal(data, new(json.RawMessage)))
 	}
 	return path("").decode(bytes.TrimSpace(data), reflect.ValueOf(target).Elem())
 }
@@ -46,11 +46,11 @@ func (p path) member(name string) path {
 }
 
 func (p path) invalid(format string, args ...any) error {
-	return limits.Invalid(cmp.Or(string(p), "JSON"), format, args...)
+	return limits.Invalid(cmp.Or(string(p), "body"), format, args...)
 }
 
 func (p path) tooMany() error {
-	return &limits.Error{Field: cmp.Or(string(p), "JSON"), Problem: fmt.Sprintf("has more entries than the limit of %d", maxItems), TooLarge: true}
+	return &limits.Error{Field: cmp.Or(string(p), "body"), Problem: fmt.Sprintf("has more entries than the limit of %d", maxItems), TooLarge: true}
 }
 
 func (p path) decode(data []byte, into reflect.Value) error {

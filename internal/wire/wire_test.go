@@ -61,10 +61,10 @@ func TestDecodeNamesTheField(t *testing.T) {
 	}
 	long := strings.Repeat("9", 10_000)
 	for text, want := range map[string]string{
-		``:                                      "JSON: is malformed",
-		`{} {}`:                                 "JSON: is malformed",
-		`[]`:                                    "JSON: must be an object, not an array",
-		`null`:                                  "JSON: must be an object, not null",
+		``:                                      "body: is malformed",
+		`{} {}`:                                 "body: is malformed",
+		`[]`:                                    "body: must be an object, not an array",
+		`null`:                                  "body: must be an object, not null",
 		`{"Kind": "a"}`:                         "Kind: unknown field; did you mean kind?",
 		`{"dedup": {"ttl": 1}}`:                 "dedup.ttl: unknown field; the fields are id, max_wait, mode, window",
 		`{"\u001b[2J": 1}`:                      `"\x1b[2J": unknown field`,
@@ -73,7 +73,7 @@ func TestDecodeNamesTheField(t *testing.T) {
 		`{"priority": "1"}`:                     "priority: must be a whole number, not a string",
 		`{"priority": 1.5}`:                     "priority: must be a whole number, not 1.5",
 		`{"held": 1}`:                           "held: must be true or false, not 1",
-		`{"delay": 5}`:                          `delay: "5" is not a duration`,
+		`{"delay": 5}`:                          `delay: "5" is not a duration: add a unit, as in 5ms or 5s`,
 		`{"delay": "-5s"}`:                      `delay: "-5s" is not a duration`,
 		`{"run_at": "2030-01-31T09:00:00"}`:     `run_at: "2030-01-31T09:00:00" is not a time with an offset`,
 		`{"metadata": {"n": 1}}`:                "metadata.n: must be a string",
