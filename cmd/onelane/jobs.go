@@ -69,6 +69,9 @@ func (a *app) listJobs(ctx context.Context, filter onelane.JobFilter, limit int)
 		}
 	}
 	list.end("No such jobs in queue " + filter.Queue + ".")
+	if list.rows == 0 {
+		a.noteOtherQueues(ctx, filter.Queue)
+	}
 	return nil
 }
 

@@ -101,5 +101,8 @@ func (a *app) changeMatching(ctx context.Context, change jobChange, filter onela
 		a.out.result(wire.Changed(counts), "%s %d of %s; %d were refused, or had moved on",
 			change.done, counts.Changed, count(counts.Matched, "job"), counts.Refused)
 	}
+	if err == nil && counts.Matched == 0 {
+		a.noteOtherQueues(ctx, filter.Queue)
+	}
 	return err
 }

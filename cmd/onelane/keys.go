@@ -19,8 +19,8 @@ func keysCommand(a *app) *cobra.Command {
 		keysWhyCommand(a),
 		a.perKey("show", "Show keys' status and policy", a.showKey),
 		keysSetCommand(a),
-		a.perKey("pause", "Stop keys' jobs from starting; running ones go on", a.switchKey("Paused", (*onelane.Client).PauseKey)),
-		a.perKey("resume", "End keys' pause or halt", a.switchKey("Resumed", (*onelane.Client).ResumeKey)),
+		a.perKey("pause", "Stop keys' jobs from starting; running ones go on", a.pauseKey),
+		a.perKey("resume", "End keys' pause or halt", a.resumeKey),
 	)
 }
 
@@ -61,6 +61,9 @@ func (a *app) listKeys(ctx context.Context, queue string, stuck bool, limit int)
 		}
 	}
 	list.end("No such keys in queue " + queue + ".")
+	if stuck || list.rows == 0 {
+		a.noteOtherQueues(ctx, queue)
+	}
 	return nil
 }
 
@@ -129,17 +132,35 @@ func (a *app) showKey(ctx context.Context, client *onelane.Client, queue, key st
 	return nil
 }
 
-func (a *app) switchKey(done string, change func(*onelane.Client, context.Context, string, string) error) keyAction {
-	return func(ctx context.Context, client *onelane.Client, queue, key string) error {
-		if err := change(client, ctx, queue, key); err != nil {
-			return err
-		}
-		info, err := client.Key(ctx, queue, key)
-		if err == nil {
-			a.out.result(wire.KeyOf(info), "%s %s in queue %s", done, key, queue)
-		}
+func (a *app) pauseKey(ctx context.Context, client *onelane.Client, queue, key string) error {
+	if err := client.PauseKey(ctx, queue, key); err != nil {
 		return err
 	}
+	return a.reportKey(ctx, client, queue, key, "Paused %s in queue %s")
+}
+
+func (a *app) resumeKey(ctx context.Context, client *onelane.Client, queue, key string) error {
+	before, err := client.Key(ctx, queue, key)
+	if err == nil {
+		err = client.ResumeKey(ctx, queue, key)
+	}
+	if err != nil {
+		return err
+	}
+	if before.Status == onelane.KeyPaused || before.Status == onelane.KeyHalted {
+		return a.reportKey(ctx, client, queue, key, "Resumed %s in queue %s")
+	}
+	defer a.notef("To see what it waits for: %s", a.suggest(withKey(key, "keys", "why")...))
+	return a.reportKey(ctx, client, queue, key, "%s was neither paused nor halted in queue %s")
+}
+
+// reportKey prints the key as it now is, or for people a line that takes the key and the queue.
+func (a *app) reportKey(ctx context.Context, client *onelane.Client, queue, key, format string) error {
+	info, err := client.Key(ctx, queue, key)
+	if err == nil {
+		a.out.result(wire.KeyOf(info), format, key, queue)
+	}
+	return err
 }
 
 func keysSetCommand(a *app) *cobra.Command {

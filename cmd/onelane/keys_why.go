@@ -31,9 +31,11 @@ type reason struct {
 	JobID  string    `json:"job_id,omitempty"`
 	Since  time.Time `json:"since,omitzero"`
 	Until  time.Time `json:"until,omitzero"`
-	// Why is a sentence, and Command would free the key.
-	Why     string `json:"why"`
-	Command string `json:"command,omitempty"`
+	// Why is a sentence, and Command would free the key. So would Alternative, in the way that Otherwise says.
+	Why         string `json:"why"`
+	Command     string `json:"command,omitempty"`
+	Otherwise   string `json:"-"`
+	Alternative string `json:"alternative,omitempty"`
 }
 
 func keysWhyCommand(a *app) *cobra.Command {
@@ -63,9 +65,12 @@ func (a *app) explainKey(ctx context.Context, key string) error {
 		if r.Command != "" && !a.out.json {
 			a.out.linef("  To free it: %s", r.Command)
 		}
+		if r.Alternative != "" && !a.out.json {
+			a.out.linef("  Or, %s: %s", r.Otherwise, r.Alternative)
+		}
 	}
 	if len(reasons) == 0 && !a.out.json {
-		a.out.linef("Nothing holds %s, and nothing waits for it.", key)
+		a.out.linef("Nothing holds %s, and nothing waits for it, in %s.", key, a.storeName)
 	}
 	return nil
 }
@@ -98,9 +103,27 @@ func (a *app) laneReason(lane onelane.KeyInfo) reason {
 	if !lane.Since.IsZero() {
 		backlog += ", last moved " + relative(lane.Since)
 	}
-	return reason{
+	r := reason{
 		Source: "queue", Name: lane.Queue, Key: lane.Key, Status: string(lane.Status), Holder: lane.Worker, JobID: lane.JobID,
 		Since: lane.Since.UTC(), Until: lane.Until.UTC(), Why: fmt.Sprintf("%s (%s).", why, backlog), Command: a.suggest(remedy...),
+	}
+	if otherwise, remedy := otherRemedy(lane); remedy != nil {
+		r.Otherwise, r.Alternative = otherwise, a.suggest(remedy...)
+	}
+	return r
+}
+
+// otherRemedy is for a job that will never succeed, stop or be wanted.
+func otherRemedy(lane onelane.KeyInfo) (otherwise string, remedy []string) {
+	switch lane.Status {
+	case onelane.KeyHalted:
+		return "to go on without that job", withKey(lane.Key, "keys", "resume", "--queue", lane.Queue)
+	case onelane.KeyRunning:
+		return "if it does not stop", []string{"jobs", "cancel", "--force", lane.JobID}
+	case onelane.KeyBackoff, onelane.KeyScheduled, onelane.KeyNoWorker:
+		return "to give that job up", []string{"jobs", "cancel", lane.JobID}
+	default:
+		return "", nil
 	}
 }
 

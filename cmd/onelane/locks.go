@@ -44,7 +44,7 @@ func (a *app) listLocks(ctx context.Context, limit int) error {
 			break
 		}
 	}
-	list.end("No lock is held.")
+	list.end("No lock is held in " + a.storeName + ".")
 	return nil
 }
 

@@ -64,6 +64,25 @@ func statusOf(queue onelane.QueueInfo) string {
 	return "active"
 }
 
+// noteOtherQueues is for an answer that may be short because the user meant another queue, or another store.
+func (a *app) noteOtherQueues(ctx context.Context, searched string) {
+	if a.out.json {
+		return
+	}
+	queues, err := a.client.Queues(ctx)
+	var others []string
+	for _, queue := range queues {
+		if queue.Name != searched {
+			others = append(others, queue.Name)
+		}
+	}
+	if len(others) > 0 {
+		a.notef("That is queue %s alone. Choose another with --queue: %s", searched, shorten(strings.Join(others, ", "), 200))
+	} else if err == nil && len(queues) == 0 {
+		a.notef("There are no queues in %s.", a.storeName)
+	}
+}
+
 // queueAction does something to one queue, and prints the result.
 type queueAction func(ctx context.Context, client *onelane.Client, name string) error
 
