@@ -71,7 +71,7 @@ func TestNoWindowHoldsMoreThanTheRate(t *testing.T) {
 		var mu sync.Mutex
 		var starts []span
 		var callers sync.WaitGroup
-		for _, options := range [][]gate.Option{nil, nil, {gate.SkipLine()}} {
+		for _, options := range [][]gate.Option{nil, nil, {gate.WithSkipLine()}} {
 			n := open(t, url, paced(gate.ModeThrottle, rate, 0))
 			callers.Go(func() {
 				for enough := false; !enough; time.Sleep(5 * time.Millisecond) {
@@ -118,7 +118,7 @@ func TestGapFollowsTheLoadWithinItsJitter(t *testing.T) {
 			for i := range keys {
 				keys[i] = fmt.Sprint(load, "/", i)
 				for range int(load*20+0.5) - 1 {
-					calls.Go(func() error { _, err := n.TryAcquire(t.Context(), keys[i], gate.SkipLine()); return err })
+					calls.Go(func() error { _, err := n.TryAcquire(t.Context(), keys[i], gate.WithSkipLine()); return err })
 				}
 			}
 			check(t, calls.Wait())
@@ -176,8 +176,8 @@ func TestHoldShutsTheKeyEverywhereUntilItIsCleared(t *testing.T) {
 		a, b := open(t, url, serial()), open(t, url, serial())
 		pass := a.take("k")
 		check(t, errors.Join(pass.Hold(24*time.Hour), pass.Release()))
-		if busy := expectBusy(t, b, "k", gate.SkipLine()); busy.RetryAfter > gate.MaxHold || busy.RetryAfter < gate.MaxHold-testenv.Patience {
-			t.Errorf("RetryAfter = %v, want about %v", busy.RetryAfter, gate.MaxHold)
+		if busy := expectBusy(t, b, "k", gate.WithSkipLine()); busy.RetryAfter > maxHold || busy.RetryAfter < maxHold-testenv.Patience {
+			t.Errorf("RetryAfter = %v, want about %v", busy.RetryAfter, maxHold)
 		}
 		waited := make(chan error)
 		go func() { _, err := b.Acquire(t.Context(), "k"); waited <- err }()
@@ -198,7 +198,7 @@ func TestWaiterHearsOfItsProgressAndMayGiveUp(t *testing.T) {
 	go func() { _, _ = n.Acquire(ctx, "k") }()
 	n.awaitWaiting("k", 1)
 	enough := errors.New("enough")
-	_, err := n.Acquire(t.Context(), "k", gate.WhileWaiting(5*time.Millisecond, func(p gate.Progress) error {
+	_, err := n.Acquire(t.Context(), "k", gate.WithProgress(5*time.Millisecond, func(p gate.Progress) error {
 		if p.Ahead == 1 && p.Waited >= 20*time.Millisecond {
 			return enough
 		}
@@ -211,6 +211,31 @@ func TestWaiterHearsOfItsProgressAndMayGiveUp(t *testing.T) {
 	n.awaitWaiting("k", 0)
 	check(t, pass.Release())
 	n.expectOutcomes("left", "left", "passed")
+}
+
+func TestACallMayHaveItsOwnWait(t *testing.T) {
+	t.Parallel()
+	config := serial()
+	config.Wait = time.Hour
+	n := open(t, sqliteURL(t), config)
+	n.take("k")
+	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
+	defer cancel()
+	if _, err := n.Acquire(ctx, "k", gate.WithWait(time.Millisecond)); !errors.Is(err, onelane.ErrKeyBusy) {
+		t.Errorf("Acquire = %v, want ErrKeyBusy", err)
+	}
+	expectBusy(t, n, "k", gate.WithWait(time.Hour))
+}
+
+func TestClosedGateRefusesNewCalls(t *testing.T) {
+	t.Parallel()
+	n := open(t, sqliteURL(t), serial())
+	pass := n.take("k")
+	check(t, n.Close())
+	if _, err := n.Acquire(t.Context(), "other"); !errors.Is(err, onelane.ErrClosed) {
+		t.Errorf("Acquire = %v, want ErrClosed", err)
+	}
+	check(t, pass.Release())
 }
 
 func TestBadInputIsRefusedByName(t *testing.T) {
@@ -238,13 +263,14 @@ func TestBadInputIsRefusedByName(t *testing.T) {
 		{"max_waiting", opened(gate.Config{MaxWaiting: -1})},
 		{"key", acquired("")},
 		{"key", acquired("a\nb")},
-		{"every", acquired("k", gate.WhileWaiting(0, func(gate.Progress) error { return nil }))},
+		{"wait", acquired("k", gate.WithWait(-1))},
+		{"every", acquired("k", gate.WithProgress(0, func(gate.Progress) error { return nil }))},
 		{"keys", n.UpdateKeys(t.Context(), nil, serial().Policy)},
 		{"key_policy.mode", n.Update(t.Context(), gate.PolicyPatch{Mode: onelane.Set(gate.Mode(""))})},
 		{"upstream", proxied("localhost:80", keyed)},
 		{"upstream", proxied("http://user:secret@localhost", keyed)},
 		{"key", proxied("http://localhost", gate.HTTPConfig{})},
-		{"max_body", proxied("http://localhost", gate.HTTPConfig{Key: keyed.Key, MaxBodyBytes: 2, BudgetBytes: 1})},
+		{"max_body", proxied("http://localhost", gate.HTTPConfig{Key: keyed.Key, MaxBodyBytes: 2, BodyBudgetBytes: 1})},
 	} {
 		if refused, ok := errors.AsType[*onelane.FieldError](c.err); !ok || refused.Field != c.field {
 			t.Errorf("got %v, want a refusal of %s", c.err, c.field)

@@ -7,34 +7,31 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/onelane-go/onelane/internal/gatedefault"
 	"github.com/onelane-go/onelane/internal/limits"
-)
-
-// Defaults of [HTTPConfig].
-const (
-	DefaultPing         = 10 * time.Second
-	DefaultMaxBodyBytes = 32 << 20
-	DefaultBudgetBytes  = 256 << 20
 )
 
 // HTTPConfig adjusts [Gate.Middleware]. Only Key is required.
 type HTTPConfig struct {
+	// Key finds each request's key, as [Header] and [Query] do.
 	Key KeyFunc
-	// Ping is the time between the keep-alives of a waiting stream. A negative one sends none.
+	// Ping is the time between the keep-alives of a waiting stream: 10 seconds
+	// if zero. A negative one sends none.
 	Ping time.Duration
 	// ReleaseAtHeaders lets the key's next call go once the response has begun,
 	// and not only once it has ended. That suits long streams.
 	ReleaseAtHeaders bool
-	// OnlyUserTurns lets every request for which [IsUserTurn] is false [SkipLine].
+	// OnlyUserTurns applies [WithSkipLine] to every request for which [IsUserTurn] is false.
 	OnlyUserTurns bool
 	// PassOnTimeout lets a request through, unpaced, where it would be refused
 	// because its wait is spent or the line is full.
 	PassOnTimeout bool
-	// MaxBodyBytes limits each request's body. A larger one gets 413.
+	// MaxBodyBytes limits each request's body: 32 MiB if zero. A larger one gets 413.
 	MaxBodyBytes int
-	// BudgetBytes limits the bodies that are in memory together, each from its
-	// arrival until its response begins. A request that does not fit gets 429.
-	BudgetBytes int
+	// BodyBudgetBytes limits the bodies that are in memory together, each from its
+	// arrival until its response begins: 256 MiB if zero. A request that
+	// does not fit gets 429.
+	BodyBudgetBytes int
 }
 
 func (c HTTPConfig) validate() error {
@@ -46,8 +43,8 @@ func (c HTTPConfig) validate() error {
 		pingErr = limits.DurationBetween("ping", c.Ping, time.Millisecond, limits.MaxDuration)
 	}
 	return cmp.Or(pingErr,
-		limits.Between("body_budget", c.BudgetBytes, 0, math.MaxInt),
-		limits.Between("max_body", c.MaxBodyBytes, 0, cmp.Or(c.BudgetBytes, DefaultBudgetBytes)))
+		limits.Between("body_budget", c.BodyBudgetBytes, 0, math.MaxInt),
+		limits.Between("max_body", c.MaxBodyBytes, 0, cmp.Or(c.BodyBudgetBytes, gatedefault.BodyBudgetBytes)))
 }
 
 // Middleware makes each request wait for a pass before it reaches the handler,
@@ -61,9 +58,9 @@ func (g *Gate) Middleware(config HTTPConfig) (func(http.Handler) http.Handler, e
 	if err := config.validate(); err != nil {
 		return nil, err
 	}
-	config.Ping = cmp.Or(config.Ping, DefaultPing)
-	bodies := &budget{total: cmp.Or(config.BudgetBytes, DefaultBudgetBytes)}
-	bodies.each = min(cmp.Or(config.MaxBodyBytes, DefaultMaxBodyBytes), bodies.total)
+	config.Ping = cmp.Or(config.Ping, gatedefault.Ping)
+	bodies := &budget{total: cmp.Or(config.BodyBudgetBytes, gatedefault.BodyBudgetBytes)}
+	bodies.each = min(cmp.Or(config.MaxBodyBytes, gatedefault.MaxBodyBytes), bodies.total)
 	return func(next http.Handler) http.Handler { return &handler{config, g, bodies, next} }, nil
 }
 

@@ -74,7 +74,7 @@ func TestLocalPacerRemembersPoliciesStartsAndHolds(t *testing.T) {
 	redis.Kill()
 
 	n.take("limited")
-	n.take("limited", gate.SkipLine())
+	n.take("limited", gate.WithSkipLine())
 	for _, key := range []string{"limited", "held"} {
 		if busy := expectBusy(t, n, key); busy.RetryAfter < 10*time.Minute {
 			t.Errorf("%s opens again in %v", key, busy.RetryAfter)
@@ -95,7 +95,7 @@ func TestGateReturnsToAStoreThatCameBackEmpty(t *testing.T) {
 	n.awaitLog("the store is back")
 
 	expectBusy(t, n, "k") // of which the store knows nothing
-	n.take("k", gate.SkipLine())
+	n.take("k", gate.WithSkipLine())
 	check(t, local.Release())
 	if next := testenv.Receive(t, "the waiter's turn", waited); !local.Local || next == nil || next.Local {
 		t.Fatalf("the passes are %+v and then %+v, want only the first to be local", local, next)

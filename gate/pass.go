@@ -2,19 +2,17 @@ package gate
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"time"
 
-	"github.com/onelane-go/onelane"
 	"github.com/onelane-go/onelane/internal/engine"
-	"github.com/onelane-go/onelane/internal/event"
 )
 
 // Pass is one call's turn. It is safe for concurrent use.
 type Pass struct {
 	// Key is in the form that the gate stores and shows.
-	Key    string
+	Key string
+	// Waited is the time that the call spent in line.
 	Waited time.Duration
 	// Local says that the store was down, so only this process's calls were taken into account.
 	Local bool
@@ -24,17 +22,27 @@ type Pass struct {
 	turn    *engine.Pass // nil unless the store gave the pass
 	line    *localLine   // nil unless the pass holds its key
 
+	// The middleware's passes have neither: it lets a response outlast a lost lease.
+	ctx    context.Context
+	cancel context.CancelFunc
+
 	left, ended sync.Once
 	err         error
 }
 
-// Hold lets no call start on the key, in any process, for d or [MaxHold] if that
+// Context is for the call itself. It ends with the one that was given to
+// Acquire, and when the pass is released. If the store has given the pass a
+// serialized key, it also ends with the cause [onelane.ErrLeaseLost] before the
+// store can give that key to another call.
+func (p *Pass) Context() context.Context { return p.ctx }
+
+// Hold lets no call start on the key, in any process, for d or 15 minutes if that
 // is less. Call it before Release, when the service asks for a pause: see [RetryAfter].
 func (p *Pass) Hold(d time.Duration) error {
 	if d <= 0 {
 		return nil
 	}
-	g, until := p.gate, time.Now().Add(min(d, MaxHold))
+	g, until := p.gate, time.Now().Add(min(d, engine.MaxGateHold))
 	g.local.hold(p.Key, until)
 	defer g.local.hold(p.Key, until) // again, since a look-up may overtake the store's write
 	if g.local.isActive() {
@@ -51,6 +59,7 @@ func (p *Pass) Hold(d time.Duration) error {
 // works after the context has ended, and may be called more than once. It returns
 // [onelane.ErrLeaseLost] if another call may have had the key meanwhile.
 func (p *Pass) Release() error {
+	p.cancel()
 	p.left.Do(func() {
 		p.gate.local.release(p.line, p.Local)
 		switch {
@@ -83,39 +92,4 @@ func (p *Pass) end(failed bool) {
 		}
 		p.gate.report(p.Key, p.outcome, p.Waited, nil)
 	})
-}
-
-// The outcomes of an onelane.EventGateRequest.
-const (
-	outcomePassed      = "passed"
-	outcomeLocal       = "local"
-	outcomeOverdue     = "overdue"
-	outcomeFailed      = "failed"
-	outcomeTimeout     = "timeout"
-	outcomeFull        = "full"
-	outcomeLeft        = "left"
-	outcomeInvalid     = "invalid"
-	outcomeTooLarge    = "too_large"
-	outcomeUnavailable = "unavailable"
-)
-
-func outcomeOf(err error) string {
-	switch busy, isBusy := errors.AsType[*BusyError](err); {
-	case isBusy && busy.Full, errors.Is(err, errBudgetSpent):
-		return outcomeFull
-	case isBusy:
-		return outcomeTimeout
-	case errors.Is(err, onelane.ErrTooLarge):
-		return outcomeTooLarge
-	case errors.Is(err, ErrNoKey), errors.Is(err, errBadBody), errors.Is(err, onelane.ErrInvalid):
-		return outcomeInvalid
-	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
-		return outcomeLeft
-	default:
-		return outcomeUnavailable
-	}
-}
-
-func (g *Gate) report(key, outcome string, waited time.Duration, err error) {
-	g.engine.Emit(event.Event{Type: event.GateRequest, Queue: g.lines.Name, Key: key, Outcome: outcome, Duration: waited, Err: err})
 }

@@ -13,13 +13,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/onelane-go/onelane/internal/gatedefault"
 	"github.com/onelane-go/onelane/internal/limits"
-)
-
-// Defaults of [ProxyConfig].
-const (
-	DefaultHeaderTimeout = 10 * time.Minute
-	DefaultIdleTimeout   = 5 * time.Minute
 )
 
 // ProxyConfig adjusts [Gate.Proxy]. Upstream and Key are required.
@@ -27,9 +22,10 @@ type ProxyConfig struct {
 	HTTPConfig
 	// Upstream is an http or https URL. Each request's path is added to its own.
 	Upstream string
-	// HeaderTimeout ends a call, with 504, whose response has not begun by then.
+	// HeaderTimeout ends a call, with 504, whose response has not begun by then: 10 minutes if zero.
 	HeaderTimeout time.Duration
-	// IdleTimeout ends a response that the upstream stops sending, or the caller stops reading.
+	// IdleTimeout ends a response that the upstream stops sending, or the caller
+	// stops reading: 5 minutes if zero.
 	IdleTimeout time.Duration
 	// Transport makes the calls. If nil, it is one that keeps many connections open.
 	Transport http.RoundTripper
@@ -64,7 +60,9 @@ func (g *Gate) Proxy(config ProxyConfig) (http.Handler, error) {
 		return nil, err
 	}
 	p := &proxy{
-		gate: g, headerTimeout: cmp.Or(config.HeaderTimeout, DefaultHeaderTimeout), idleTimeout: cmp.Or(config.IdleTimeout, DefaultIdleTimeout),
+		gate:          g,
+		headerTimeout: cmp.Or(config.HeaderTimeout, gatedefault.HeaderTimeout),
+		idleTimeout:   cmp.Or(config.IdleTimeout, gatedefault.IdleTimeout),
 	}
 	p.upstream, _ = parseUpstream(config.Upstream)
 	p.forward = httputil.ReverseProxy{

@@ -18,6 +18,7 @@ import (
 
 	"github.com/onelane-go/onelane"
 	"github.com/onelane-go/onelane/gate"
+	"github.com/onelane-go/onelane/internal/gatedefault"
 	"github.com/onelane-go/onelane/internal/testenv"
 )
 
@@ -104,7 +105,7 @@ func TestUpstream429HoldsTheKeyAndASpentWaitSaysForHowLong(t *testing.T) {
 func TestWaitingBodiesShareABudget(t *testing.T) {
 	t.Parallel()
 	n := open(t, sqliteURL(t), serial())
-	proxy := n.proxy(with(gate.HTTPConfig{Key: gate.PathSegment(1), BudgetBytes: 100_000}), echo)
+	proxy := n.proxy(with(gate.HTTPConfig{Key: gate.PathSegment(1), BodyBudgetBytes: 100_000}), echo)
 	body := strings.Repeat("x", 60_000)
 	dial(t, proxy, "POST /idle HTTP/1.1\r\nHost: x\r\nContent-Length: 100000\r\n\r\n") // a promise alone takes little
 	pass := n.take("a")
@@ -222,14 +223,14 @@ func TestUpgradedConnectionHoldsTheKeyUntilItCloses(t *testing.T) {
 
 // It is not parallel, since it counts goroutines.
 func TestFiveThousandWaitersLeaveNothingBehind(t *testing.T) {
-	const keys, perKey = 5, gate.DefaultMaxWaiting
+	const keys, perKey = 5, gatedefault.MaxWaiting
 	redis := testenv.StartRedis(t)
 	others := goleak.IgnoreCurrent()
 	t.Run("crowd", func(t *testing.T) {
 		config := serial()
 		config.Wait = time.Hour
 		n := open(t, redis.URL(), config)
-		proxy := n.proxy(with(gate.HTTPConfig{Key: gate.PathSegment(1), Ping: time.Second, BudgetBytes: keys * perKey * len(streamed)}), echo)
+		proxy := n.proxy(with(gate.HTTPConfig{Key: gate.PathSegment(1), Ping: time.Second, BodyBudgetBytes: keys * perKey * len(streamed)}), echo)
 		before := runtime.NumGoroutine()
 		var passes []*gate.Pass
 		var callers []net.Conn
@@ -247,14 +248,14 @@ func TestFiveThousandWaitersLeaveNothingBehind(t *testing.T) {
 		for _, pass := range passes {
 			check(t, pass.Release())
 		}
+		wholeBudget := strings.Repeat("x", keys*perKey*len(streamed))
+		post(t, proxy+"/0", wholeBudget).expect(t, http.StatusOK, wholeBudget)
 		check(t, n.Close())
 		for key, err := range n.Keys(t.Context()) {
 			if err != nil || key.Status != gate.KeyIdle {
 				t.Errorf("left behind: %+v, %v", key, err)
 			}
 		}
-		wholeBudget := strings.Repeat("x", keys*perKey*len(streamed))
-		post(t, proxy+"/0", wholeBudget).expect(t, http.StatusOK, wholeBudget)
 	})
 	testenv.Eventually(t, "every goroutine to end", func() bool { return goleak.Find(others) == nil })
 }

@@ -9,12 +9,9 @@ import (
 	"github.com/onelane-go/onelane/internal/engine"
 )
 
-// MaxHold is the longest that one answer can hold a key: 15 minutes.
-const MaxHold = engine.MaxGateHold
-
 // RetryAfter reads how long a response asks its caller to stay away, for
 // [Pass.Hold]: retry-after-ms, or else Retry-After in seconds or as a date.
-// It is zero if the response does not say, and at most [MaxHold].
+// It is zero if the response does not say, and at most 15 minutes.
 func RetryAfter(header http.Header) time.Duration {
 	if d, ok := parseCount(header.Get("Retry-After-Ms"), time.Millisecond); ok {
 		return d
@@ -31,13 +28,13 @@ func RetryAfter(header http.Header) time.Duration {
 	if err != nil {
 		now = time.Now()
 	}
-	return min(max(until.Sub(now), 0), MaxHold)
+	return min(max(until.Sub(now), 0), engine.MaxGateHold)
 }
 
 func parseCount(text string, unit time.Duration) (time.Duration, bool) {
 	count, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
 	if err == nil && count >= 0 {
-		return time.Duration(min(count*float64(unit), float64(MaxHold))), true
+		return time.Duration(min(count*float64(unit), float64(engine.MaxGateHold))), true
 	}
 	return 0, false
 }

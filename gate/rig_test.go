@@ -21,6 +21,8 @@ import (
 	"github.com/onelane-go/onelane/internal/testenv"
 )
 
+const maxHold = 15 * time.Minute
+
 func TestMain(m *testing.M) {
 	_ = flag.Set("test.parallel", "8") // a default: these tests mostly wait
 	os.Exit(m.Run())

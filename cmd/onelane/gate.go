@@ -16,6 +16,7 @@ import (
 
 	"github.com/onelane-go/onelane/gate"
 	"github.com/onelane-go/onelane/internal/engine"
+	"github.com/onelane-go/onelane/internal/gatedefault"
 	"github.com/onelane-go/onelane/internal/limits"
 )
 
@@ -61,9 +62,9 @@ A policy stored with "onelane gates set" wins over the flags.`,
 }
 
 func (o *gateOptions) lineFlags(cmd *cobra.Command) {
-	o.gate.Wait, o.proxy.Ping = gate.DefaultWait, gate.DefaultPing
+	o.gate.Wait, o.proxy.Ping = gatedefault.Wait, gatedefault.Ping
 	durationFlag(cmd, &o.gate.Wait, "wait", "let a request wait for this `duration`, then answer 429")
-	parsedFlag(cmd, &o.gate.MaxWaiting, "max-waiting", parsePositive, "the `number` of requests that may wait for one key").DefValue = strconv.Itoa(gate.DefaultMaxWaiting)
+	parsedFlag(cmd, &o.gate.MaxWaiting, "max-waiting", parsePositive, "the `number` of requests that may wait for one key").DefValue = strconv.Itoa(gatedefault.MaxWaiting)
 	durationFlag(cmd, &o.proxy.Ping, "ping", "send a waiting stream a keep-alive after each `duration`; 0 sends none")
 	eitherFlag(cmd, &o.proxy.ReleaseAtHeaders, "release", "end", "headers", "the `moment` of a response at which a serialized key is freed")
 	eitherFlag(cmd, &o.proxy.OnlyUserTurns, "only", "all", "user-turns", "the `requests` that wait in line")
@@ -75,12 +76,12 @@ func (o *gateOptions) limitFlags(cmd *cobra.Command) {
 	timeout := func(target *time.Duration, name string, fallback time.Duration, usage string) {
 		parsedFlag(cmd, target, name, parseTimeout, usage).DefValue = limits.FormatDuration(fallback)
 	}
-	timeout(&o.gate.StoreTimeout, "store-timeout", gate.DefaultStoreTimeout, "count the store as down once it has been silent for this `duration`")
-	timeout(&o.proxy.HeaderTimeout, "header-timeout", gate.DefaultHeaderTimeout, "answer 504 if the upstream has not begun to answer within this `duration`")
-	timeout(&o.proxy.IdleTimeout, "idle-timeout", gate.DefaultIdleTimeout, "end a response that stalls for this `duration`")
+	timeout(&o.gate.StoreTimeout, "store-timeout", gatedefault.StoreTimeout, "count the store as down once it has been silent for this `duration`")
+	timeout(&o.proxy.HeaderTimeout, "header-timeout", gatedefault.HeaderTimeout, "answer 504 if the upstream has not begun to answer within this `duration`")
+	timeout(&o.proxy.IdleTimeout, "idle-timeout", gatedefault.IdleTimeout, "end a response that stalls for this `duration`")
 	timeout(&o.gate.Lease, "lease", engine.DefaultLease, "free a serialized key this `duration` after its gate dies")
-	parsedFlag(cmd, &o.proxy.MaxBodyBytes, "max-body", parseSize, "answer 413 to a body over this `size`").DefValue = humanize.IBytes(gate.DefaultMaxBodyBytes)
-	parsedFlag(cmd, &o.proxy.BudgetBytes, "body-budget", parseSize, "the `size` of the memory that waiting bodies share").DefValue = humanize.IBytes(gate.DefaultBudgetBytes)
+	parsedFlag(cmd, &o.proxy.MaxBodyBytes, "max-body", parseSize, "answer 413 to a body over this `size`").DefValue = humanize.IBytes(gatedefault.MaxBodyBytes)
+	parsedFlag(cmd, &o.proxy.BodyBudgetBytes, "body-budget", parseSize, "the `size` of the memory that waiting bodies share").DefValue = humanize.IBytes(gatedefault.BodyBudgetBytes)
 	o.grace = 30 * time.Second
 	durationFlag(cmd, &o.grace, "grace", "on SIGTERM or Ctrl-C, let waiting and running requests go on for this `duration`")
 }

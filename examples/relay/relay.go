@@ -105,7 +105,7 @@ func (s *relay) leastBusy(ctx context.Context) string {
 }
 
 func (s *relay) forward(w http.ResponseWriter, r *http.Request, token string, pass *gate.Pass) {
-	ctx, cancel := context.WithTimeout(r.Context(), maxCall)
+	ctx, cancel := context.WithTimeout(pass.Context(), maxCall)
 	defer cancel()
 	proxy := httputil.ReverseProxy{
 		Rewrite: func(call *httputil.ProxyRequest) {
