@@ -67,7 +67,10 @@ func run(c config) error {
 	}
 	defer func() { _ = connection.Disconnect(context.Background()) }() // the process is ending
 	db := connection.Database(c.database)
-	s := &service{orders: db.Collection("orders"), receipts: oncemongo.New(db)}
+	s := &service{orders: db.Collection("orders")}
+	if s.receipts, err = oncemongo.New(db); err != nil {
+		return err
+	}
 	if err := s.receipts.Migrate(ctx); err != nil {
 		return err
 	}

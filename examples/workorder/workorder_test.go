@@ -110,9 +110,13 @@ func (f *factory) expectCleanAudit(orders int) {
 		f.t.Fatal(err)
 	}
 	defer func() { _ = connection.Disconnect(f.t.Context()) }()
+	receipts, err := oncemongo.New(connection.Database("factory"))
+	if err != nil {
+		f.t.Fatal(err)
+	}
 	for _, field := range []string{"input", "output"} {
 		config := once.AuditConfig{Table: "orders", Field: field, ScopePrefix: "order:"}
-		report, err := oncemongo.New(connection.Database("factory")).Audit(f.t.Context(), config)
+		report, err := receipts.Audit(f.t.Context(), config)
 		if err != nil || report.Checked != orders || report.Mismatched != 0 {
 			f.t.Errorf("the audit of %s gives %+v, error %v", field, report, err)
 		}

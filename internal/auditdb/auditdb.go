@@ -142,8 +142,12 @@ func prepareMongo(rawURL string) (*Database, error) {
 	if err != nil {
 		return nil, err
 	}
+	receipts, err := oncemongo.New(client.Database(parsed.Database))
+	if err != nil {
+		return nil, err
+	}
 	return &Database{
-		audit: oncemongo.New(client.Database(parsed.Database)).Audit,
+		audit: receipts.Audit,
 		ping:  func(ctx context.Context) error { return client.Ping(ctx, nil) },
 		close: func() error {
 			ctx, cancel := context.WithTimeout(context.Background(), time.Second)

@@ -19,7 +19,10 @@ func ExampleStore_Increment() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	store := oncemongo.New(client.Database("factory"))
+	store, err := oncemongo.New(client.Database("factory"))
+	if err != nil {
+		log.Fatal(err)
+	}
 
 	order := oncemongo.Document{Collection: "orders", ID: "7", Max: once.Amounts{"input": 500}}
 	scan := once.Effect{Scope: "order:7", ID: "scan-91", Amounts: once.Amounts{"input": 5}}
@@ -40,10 +43,14 @@ func ExampleDo() {
 		log.Fatal(err)
 	}
 	db := client.Database("factory")
+	store, err := oncemongo.New(db)
+	if err != nil {
+		log.Fatal(err)
+	}
 
 	// In a job handler, Scope and ID come from the job.
 	shipment := once.Effect{Scope: "order:7", ID: "shipment-3"}
-	result, err := oncemongo.Do(context.Background(), oncemongo.New(db), shipment, func(ctx context.Context) (bson.ObjectID, error) {
+	result, err := oncemongo.Do(context.Background(), store, shipment, func(ctx context.Context) (bson.ObjectID, error) {
 		invoice := bson.NewObjectID()
 		_, err := db.Collection("invoices").InsertOne(ctx, bson.M{"_id": invoice, "order": "7"})
 		return invoice, err

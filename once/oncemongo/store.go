@@ -33,7 +33,10 @@ type Store struct {
 // New returns a store on db, whose client stays the caller's to disconnect. It
 // makes no query. Whatever the client's settings, the store reads from the
 // primary and waits for a majority, so a failover loses no answered effect.
-func New(db *mongo.Database) *Store {
+func New(db *mongo.Database) (*Store, error) {
+	if db == nil {
+		return nil, core.Invalid("the database is nil")
+	}
 	db = db.Client().Database(db.Name(), options.Database().
 		SetBSONOptions(&options.BSONOptions{}). // the stored format is not the client's to change
 		SetReadPreference(readpref.Primary()).
@@ -45,7 +48,7 @@ func New(db *mongo.Database) *Store {
 		fences:     db.Collection("onelane_fences"),
 		pruned:     db.Collection("onelane_pruned"),
 		increments: db.Collection("onelane_increments"),
-	}
+	}, nil
 }
 
 // Migrate creates the store's collections, and the indexes that make pruning

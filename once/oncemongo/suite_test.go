@@ -79,7 +79,8 @@ func open(address string, step func()) (*orders, error) {
 		return nil, err
 	}
 	db := client.Database(path.Base(address))
-	return &orders{New(db), db.Collection("orders")}, nil
+	store, err := New(db)
+	return &orders{store, db.Collection("orders")}, err
 }
 
 func (o *orders) Close() error { return o.db.Client().Disconnect(context.Background()) }

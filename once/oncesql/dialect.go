@@ -98,7 +98,10 @@ var syntaxes = map[Dialect]syntax{
 	},
 }
 
-var isMySQLDuplicate = says(`\bError 1062\b`)
+var (
+	isMySQLDuplicate = says(`\bError 1062\b`)
+	lacksOurTable    = says(`no such table: onelane_|onelane_(receipts|fences|pruned)['"] does(n't| not) exist`)
+)
 
 // says recognises an error by its text, since this package imports no driver.
 func says(pattern string) func(error) bool {

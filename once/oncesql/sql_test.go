@@ -22,6 +22,7 @@ import (
 // sqlTests run on every dialect, each on an empty database.
 var sqlTests = map[string]func(*testing.T, *orders){
 	"ConcurrentMigrations":      concurrentMigrations,
+	"MissingTablesAreExplained": missingTablesAreExplained,
 	"PrintedSchemaIsEnough":     printedSchemaIsEnough,
 	"FailedEffectLeavesNothing": failedEffectLeavesNothing,
 	"DeadlocksAreRetried":       deadlocksAreRetried,
@@ -60,6 +61,19 @@ func (o *orders) wantQty(t *testing.T, order string, want int64) {
 
 func concurrentMigrations(t *testing.T, o *orders) {
 	oncetest.Together(8, func(int) { oncetest.Is(t, o.Migrate(t.Context()), nil) })
+}
+
+func missingTablesAreExplained(t *testing.T, o *orders) {
+	o.run(t, "CREATE TABLE orders (id varchar(10), qty integer)")
+	store, err := oncesql.New(o.DB, o.dialect)
+	oncetest.Must(t, err)
+	_, adjustErr := store.Adjust(t.Context(), scan, "opening", nil)
+	_, auditErr := store.Audit(t.Context(), once.AuditConfig{Table: "orders", Field: "qty", Logger: quiet})
+	for _, err := range []error{adjustErr, auditErr} {
+		if err == nil || !strings.Contains(err.Error(), "Migrate") {
+			t.Errorf("got %v, want an error that names Migrate", err)
+		}
+	}
 }
 
 func printedSchemaIsEnough(t *testing.T, o *orders) {

@@ -58,6 +58,8 @@ func retry[T any](ctx context.Context, s *Store, attempt func() (T, error)) (T, 
 		value, err := attempt()
 		if s.syntax.isConflict(err) {
 			err = fmt.Errorf("%w: %w", core.ErrConflict, err)
+		} else if lacksOurTable(err) {
+			err = fmt.Errorf("%w: create the tables with Store.Migrate or Dialect.Schema", err)
 		}
 		return value, err
 	})
