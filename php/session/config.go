@@ -10,8 +10,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/onelane-go/onelane/php/serial"
 )
 
 // Config is the site's session settings, spelled as in php.ini.
@@ -35,10 +33,6 @@ type Config struct {
 	// OnError answers a request whose session the middleware could not read. The
 	// default logs the error and answers 503, or 500 if the data is damaged.
 	OnError func(http.ResponseWriter, *http.Request, error)
-}
-
-var formats = map[string]serial.Format{
-	"php": serial.SessionPHP, "php_binary": serial.SessionBinary, "php_serialize": serial.PHP, "igbinary": serial.Igbinary,
 }
 
 // settings reads php.ini values, and collects what is wrong with them.
@@ -108,9 +102,14 @@ func (s *settings) flag(name string, fallback bool) bool {
 
 func choose[T any](s *settings, name, fallback string, choices map[string]T) T {
 	choice, ok := choices[strings.ToLower(cmp.Or(s.values[name], fallback))]
-	if !ok {
-		s.fail(name, fmt.Errorf("%.40q is not one of %s", s.values[name], strings.Join(slices.Sorted(maps.Keys(choices)), ", ")))
+	if ok {
+		return choice
 	}
+	problem := "is required:"
+	if s.values[name] != "" {
+		problem = fmt.Sprintf("%.40q is not", s.values[name])
+	}
+	s.fail(name, fmt.Errorf("%s one of %s", problem, strings.Join(slices.Sorted(maps.Keys(choices)), ", ")))
 	return choice
 }
 

@@ -70,13 +70,18 @@ func (s *Store) Middleware(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch session, err := s.FromRequest(r); {
 		case err == nil:
-			next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), contextKey{}, session)))
+			next.ServeHTTP(w, r.WithContext(NewContext(r.Context(), session)))
 		case errors.Is(err, ErrNotFound):
 			next.ServeHTTP(w, r)
 		default:
 			s.onError(w, r, err)
 		}
 	})
+}
+
+// NewContext carries a session as [Store.Middleware] does, for the tests of a handler or a middleware of your own.
+func NewContext(ctx context.Context, session *Session) context.Context {
+	return context.WithValue(ctx, contextKey{}, session)
 }
 
 // FromContext returns the session that [Store.Middleware] found, if it found one.

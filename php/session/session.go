@@ -16,14 +16,22 @@ import (
 type Session struct {
 	// ID is as secret as a password.
 	ID string
-	// Vars holds the variables, with nothing lost.
+	// Vars holds the variables, with nothing lost. Nil is the same as empty.
 	Vars *serial.Array
+}
+
+// vars makes a nil Vars an empty one.
+func (s *Session) vars() *serial.Array {
+	if s.Vars == nil {
+		s.Vars = &serial.Array{}
+	}
+	return s.Vars
 }
 
 // Get stores a variable in what dst points to, as [serial.Assign] does. It
 // returns [ErrNoVariable] if the variable is missing or null, as isset would say.
 func (s *Session) Get(name string, dst any) error {
-	v, _ := s.Vars.Get(name)
+	v, _ := s.vars().Get(name)
 	if v == nil {
 		return fmt.Errorf("%w: %.80q", ErrNoVariable, name)
 	}
@@ -42,30 +50,14 @@ func (s *Session) Set(name string, value any) error {
 	if err != nil {
 		return fmt.Errorf("session: variable %.80q: %w", name, err)
 	}
-	s.Vars.Set(name, v)
+	s.vars().Set(name, v)
 	return nil
 }
 
 // Delete removes a variable.
-func (s *Session) Delete(name string) { s.Vars.Delete(name) }
+func (s *Session) Delete(name string) { s.vars().Delete(name) }
 
 // MarshalJSON shows the variables as one JSON object, as [serial.ToJSON] does. The id is left out.
 func (s *Session) MarshalJSON() ([]byte, error) {
-	return serial.ToJSON(&serial.Object{Class: "stdClass", Props: *s.Vars})
-}
-
-func decode(format serial.Format, id string, data []byte) (*Session, error) {
-	s := &Session{ID: id, Vars: &serial.Array{}}
-	if len(data) == 0 {
-		return s, nil
-	}
-	var v serial.Value
-	if err := format.Unmarshal(data, &v); err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
-	}
-	var isArray bool
-	if s.Vars, isArray = serial.Deref(v).(*serial.Array); !isArray {
-		return nil, fmt.Errorf("%w: the value at offset 0 is not an array", ErrDamaged)
-	}
-	return s, nil
+	return serial.ToJSON(&serial.Object{Class: "stdClass", Props: *s.vars()})
 }

@@ -13,25 +13,6 @@ import (
 	"github.com/onelane-go/onelane/php/serial"
 )
 
-// Errors to test for with [errors.Is]. No error holds a session id.
-var (
-	// ErrBadID means that the id is not one that PHP would make. Nothing was sent.
-	ErrBadID = errors.New("session: invalid id")
-	// ErrNotFound means that the session never existed, expired or was destroyed.
-	ErrNotFound = errors.New("session: not found")
-	// ErrNoVariable means that the session has no such variable.
-	ErrNoVariable = errors.New("session: variable is not set")
-	// ErrDamaged means that the stored data could not be decoded. It was left as it is.
-	ErrDamaged = errors.New("session: data is damaged, or from another serialize handler")
-	// ErrLocked means that others had the session for all of LockWait. Nothing was written.
-	ErrLocked = errors.New("session: still locked")
-	// ErrLockLost means that an update outlasted its lock. Nothing was written.
-	ErrLockLost = errors.New("session: the lock expired before the update was saved")
-)
-
-// errConflict means that someone wrote without the lock, and nothing was written.
-var errConflict = fmt.Errorf("%w: it keeps changing", ErrLocked)
-
 // backend is a save handler.
 type backend interface {
 	read(ctx context.Context, id string) ([]byte, error)
@@ -162,10 +143,7 @@ func (s *Store) save(ctx context.Context, l lock, id string, data []byte, change
 	if err := change(session); err != nil {
 		return callerError{err}
 	}
-	if session.Vars == nil {
-		session.Vars = &serial.Array{}
-	}
-	if data, err = s.format.Marshal(session.Vars); err != nil {
+	if data, err = s.format.Marshal(session.vars()); err != nil {
 		return fmt.Errorf("session: %w", err)
 	}
 	if err := ctx.Err(); err != nil {
@@ -205,11 +183,4 @@ func (s *Store) attempt(ctx context.Context, id string, work func(lock) error) e
 	}
 	defer l.release(ctx)
 	return work(l)
-}
-
-func wrap(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("session: %w", err)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"regexp"
@@ -185,6 +186,44 @@ func middleware(t *testing.T, s *site) {
 	}
 	must(t, store.Close())
 	check("SID=a,b", "503")
+}
+
+func TestAnotherSerializeHandlerIsNamed(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, "redis", 1)
+	for written, read := range map[string]string{"php": "php_serialize", "php_serialize": "php", "igbinary": "php", "php_binary": "php"} {
+		id, err := s.with("session.serialize_handler", written).store(t).Create(t.Context(), set("n", 1))
+		must(t, err)
+		_, err = s.with("session.serialize_handler", read).store(t).Read(t.Context(), id)
+		if wantErr(t, err, session.ErrDamaged); !strings.Contains(err.Error(), "= "+written+" ") {
+			t.Errorf("written by %s: %v", written, err)
+		}
+	}
+}
+
+func TestASilentServerIsUnavailable(t *testing.T) {
+	t.Parallel()
+	silent, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	defer silent.Close()
+	for _, handler := range []string{"memcache", "memcached", "redis"} {
+		store, err := session.New(session.Config{SaveHandler: handler, SavePath: silent.Addr().String(), Timeout: 20 * time.Millisecond})
+		must(t, err)
+		for _, err := range []error{second(store.Read(t.Context(), "id")), store.Touch(t.Context(), "id"), store.Update(t.Context(), "id", increment)} {
+			wantErr(t, err, session.ErrUnavailable)
+		}
+		must(t, store.Close())
+	}
+}
+
+func TestAHandlerCanBeGivenASession(t *testing.T) {
+	var made session.Session
+	wantErr(t, made.Get("n", new(int)), session.ErrNoVariable)
+	must(t, made.Set("n", 7))
+	var n int
+	if found, ok := session.FromContext(session.NewContext(t.Context(), &made)); !ok || found.Get("n", &n) != nil || n != 7 {
+		t.Errorf("found %v, with n = %d", ok, n)
+	}
 }
 
 func TestIDsAndCookiesFollowTheSettings(t *testing.T) {
