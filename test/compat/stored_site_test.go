@@ -1,0 +1,98 @@
+package compat
+
+import (
+	"bytes"
+	"compress/gzip"
+	"io"
+	"log/slog"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/onelane-go/onelane"
+	"github.com/onelane-go/onelane/internal/bridge"
+	"github.com/onelane-go/onelane/internal/testenv"
+	"github.com/onelane-go/onelane/redisstore"
+	"github.com/onelane-go/onelane/sqlitestore"
+	"github.com/onelane-go/onelane/test/internal/checkout"
+)
+
+// writtenAt is the store's time in every fixture. The tests set the store's
+// clock by it, so real time ages no lease, window or retention.
+var writtenAt = time.Date(2026, time.March, 2, 12, 0, 0, 0, time.UTC)
+
+// Each sort of store is named by the file that it keeps its data in.
+const (
+	sqliteFile = "sqlite.db"
+	redisFile  = "redis.rdb"
+)
+
+// site is a store whose clock stands at writtenAt until it is set.
+type site struct {
+	path  string
+	redis *testenv.Redis // nil for SQLite
+	clock atomic.Pointer[func() time.Time]
+}
+
+// newSite serves the file at path, which need not exist.
+func newSite(t *testing.T, path string) *site {
+	s := &site{path: path}
+	if filepath.Base(path) == redisFile {
+		s.redis = testenv.StartRedis(t, "--dir", filepath.Dir(path), "--dbfilename", redisFile)
+	}
+	s.stopClockAt(writtenAt)
+	return s
+}
+
+func (s *site) stopClockAt(at time.Time) { s.clock.Store(new(func() time.Time { return at })) }
+
+func (s *site) runClockFrom(at time.Time) {
+	began := time.Now()
+	s.clock.Store(new(func() time.Time { return at.Add(time.Since(began)) }))
+}
+
+// open returns a client. SQLite has no use for the options.
+func (s *site) open(t *testing.T, options ...redisstore.Option) *onelane.Client {
+	t.Helper()
+	var store *onelane.Store
+	var err error
+	if s.redis != nil {
+		store, err = redisstore.Open(t.Context(), s.redis.URL(), options...)
+	} else {
+		store, err = sqlitestore.Open(t.Context(), s.path)
+	}
+	check(t, err)
+	bridge.UnwrapStore(store).SetClock(func() time.Time { return (*s.clock.Load())() })
+	client, err := onelane.New(store, onelane.Config{Logger: slog.New(slog.DiscardHandler)})
+	check(t, err)
+	t.Cleanup(func() { client.Close() })
+	return client
+}
+
+// pack keeps a data file as a fixture in dir.
+func pack(t *testing.T, path, dir string) {
+	t.Helper()
+	if exists(t, path+"-wal") {
+		t.Fatalf("%s is not all in one file", path)
+	}
+	var packed bytes.Buffer
+	zipper := gzip.NewWriter(&packed)
+	_, err := io.WriteString(zipper, checkout.Read(t, path))
+	check(t, err)
+	check(t, zipper.Close())
+	checkout.Write(t, filepath.Join(dir, filepath.Base(path)+".gz"), packed.String())
+}
+
+// unpack returns the path of a copy of a fixture.
+func unpack(t *testing.T, dir, file string) string {
+	t.Helper()
+	unzipper, err := gzip.NewReader(strings.NewReader(checkout.Read(t, filepath.Join(dir, file+".gz"))))
+	check(t, err)
+	data, err := io.ReadAll(unzipper)
+	check(t, err)
+	path := filepath.Join(t.TempDir(), file)
+	checkout.Write(t, path, string(data))
+	return path
+}

@@ -1,0 +1,195 @@
+package compat
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"sync"
+	"testing"
+	_ "time/tzdata" // for the schedule's zone
+
+	"github.com/onelane-go/onelane"
+	"github.com/onelane-go/onelane/gate"
+	"github.com/onelane-go/onelane/internal/store"
+	"github.com/onelane-go/onelane/internal/testenv"
+	"github.com/onelane-go/onelane/test/internal/checkout"
+)
+
+// eachFormat tests a file as each format has had it. Only the present format's is ever written, and only once.
+func eachFormat(t *testing.T, file string, write, test func(t *testing.T, dir, file string)) {
+	for format := 1; format <= store.Format; format++ {
+		t.Run(fmt.Sprint(file, "-", format), func(t *testing.T) {
+			t.Parallel()
+			dir := fmt.Sprint("testdata/format", format)
+			if !exists(t, filepath.Join(dir, file+".gz")) {
+				if !*record || format < store.Format {
+					t.Fatalf("%s has no %s. A new format's is written by: %s", dir, file, howToRecord)
+				}
+				write(t, dir, file)
+			}
+			test(t, dir, file)
+		})
+	}
+}
+
+func TestStoredDataIsReadWholeAndItsWorkFinished(t *testing.T) {
+	t.Parallel()
+	eachFormat(t, sqliteFile, writeStore, testStore)
+	eachFormat(t, redisFile, writeStore, testStore)
+}
+
+func testStore(t *testing.T, dir, file string) {
+	s := newSite(t, unpack(t, dir, file))
+	client := s.open(t)
+	before := look(t, client)
+	was, is := facts(t, checkout.Read(t, filepath.Join(dir, file+".txt"))), facts(t, before.lines(t))
+	if lost := without(was, is); len(lost) > 0 {
+		t.Fatalf("the release that wrote the data showed:\n\t%s\nThis one shows instead:\n\t%s", strings.Join(lost, "\n\t"), strings.Join(without(is, was), "\n\t"))
+	}
+	for _, stored := range storedJobs {
+		if job := before.job(t, stored.Kind); job.State != stored.state {
+			t.Errorf("the job %s is %s, want %s", stored.Kind, job.State, stored.state)
+		}
+	}
+	if queue := before["queue "+wideQueue].(onelane.QueueInfo); s.redis != nil && queue.Partitions != widePartitions {
+		t.Errorf("the queue %s has %d partitions", wideQueue, queue.Partitions)
+	}
+	wantHealthy(t, client)
+	wantIDsClaimed(t, client, before)
+	wantLockAndGate(t, client, onelane.ErrKeyBusy)
+
+	s.runClockFrom(writtenAt.Add(3 * day)) // past every lease, delay and window
+	wantLockAndGate(t, client, nil)
+	runs := finishWork(t, client, before)
+	wantRunOnceInOrder(t, runs, before, look(t, client))
+	wantHealthy(t, client)
+}
+
+func wantHealthy(t *testing.T, client *onelane.Client) {
+	t.Helper()
+	if findings, err := client.Doctor(t.Context(), onelane.DoctorOptions{}); err != nil || len(findings) > 0 {
+		t.Errorf("the doctor found %+v, %v", findings, err)
+	}
+}
+
+// wantIDsClaimed enqueues again each job that has a claim to an id or to its key.
+func wantIDsClaimed(t *testing.T, client *onelane.Client, before view) {
+	for _, stored := range storedJobs {
+		want := onelane.EnqueueResult{ID: before.job(t, stored.Kind).ID, Outcome: onelane.Duplicate}
+		switch {
+		case stored.Exclusive:
+			_, err := client.Enqueue(t.Context(), stored.JobSpec)
+			if busy, ok := errors.AsType[*onelane.KeyBusyError](err); !ok || busy.ActiveJobID != want.ID {
+				t.Errorf("%s again: %v, want the key busy with %s", stored.Kind, err, want.ID)
+			}
+			continue
+		case stored.RequestID != "":
+			other := stored.JobSpec
+			other.Payload = []byte(`"other"`)
+			if _, err := client.Enqueue(t.Context(), other); !errors.Is(err, onelane.ErrRequestIDReused) {
+				t.Errorf("%s with another payload: %v", stored.Kind, err)
+			}
+		case stored.Dedup.Mode == onelane.DedupDebounce:
+			want.Outcome = onelane.Replaced
+		case stored.Dedup.ID == "":
+			continue
+		}
+		if got, err := client.Enqueue(t.Context(), stored.JobSpec); err != nil || got != want {
+			t.Errorf("%s again: %+v, %v; want %+v", stored.Kind, got, err, want)
+		}
+	}
+}
+
+func wantLockAndGate(t *testing.T, client *onelane.Client, want error) {
+	t.Helper()
+	lock, err := client.TryLock(t.Context(), heldLock)
+	if err == nil {
+		err = lock.Release()
+	}
+	if !errors.Is(err, want) {
+		t.Errorf("the lock: %v, want %v", err, want)
+	}
+	g, err := gate.Open(t.Context(), client, gateConfig)
+	check(t, err)
+	defer g.Close()
+	for _, key := range []string{"in-use", "on-hold"} {
+		acquire := g.TryAcquire
+		if want == nil {
+			acquire = g.Acquire // a gap may follow the lapse of a lease
+		}
+		pass, err := acquire(t.Context(), key)
+		if err == nil {
+			err = pass.Release()
+		}
+		if !errors.Is(err, want) {
+			t.Errorf("the gate's key %s: %v, want %v", key, err, want)
+		}
+	}
+}
+
+// finishWork does what the data waits for from an operator, drains every queue, and returns the jobs as they ran.
+func finishWork(t *testing.T, client *onelane.Client, before view) (runs []onelane.JobInfo) {
+	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
+	defer cancel()
+	check(t, client.Promote(ctx, before.job(t, "held").ID))
+	check(t, client.Retry(ctx, before.job(t, "halting").ID))
+	check(t, client.ResumeKey(ctx, mainQueue, "paused"))
+	check(t, client.ResumeQueue(ctx, pausedQueue))
+	worker, err := client.NewWorker(onelane.WorkerConfig{Queues: []string{mainQueue, pausedQueue, wideQueue, tickQueue}, Drain: true})
+	check(t, err)
+	var mu sync.Mutex
+	worker.HandleAny(func(_ context.Context, job *onelane.RawJob) error {
+		mu.Lock()
+		defer mu.Unlock()
+		runs = append(runs, job.JobInfo)
+		return nil
+	})
+	check(t, worker.Run(ctx))
+	check(t, ctx.Err())
+	return runs
+}
+
+func wantRunOnceInOrder(t *testing.T, runs []onelane.JobInfo, before, after view) {
+	laneOf := func(queue, key, kind string) string {
+		if key == "" {
+			return "only " + kind
+		}
+		return queue + " " + key
+	}
+	// One tick was waiting, and each schedule makes up one of those that it missed.
+	want := map[string][]string{tickQueue + " hourly": {"hourly", "hourly"}, tickQueue + " nightly": {"nightly"}}
+	payloads := map[string][]byte{"hourly": []byte(tickPayload), "nightly": []byte(tickPayload)}
+	for _, stored := range storedJobs {
+		was, is, end := before.job(t, stored.Kind), after.job(t, stored.Kind), onelane.StateDone
+		switch {
+		case stored.Kind == "expiring":
+			end = onelane.StateCancelled
+		case stored.state.Finished() && !was.Halting:
+			end = stored.state
+		default:
+			lane := laneOf(stored.Queue, stored.Key, stored.Kind)
+			want[lane], payloads[stored.Kind] = append(want[lane], stored.Kind), stored.Payload
+			if is.Fence <= was.Fence {
+				t.Errorf("the fence of %s went from %d to %d", stored.Kind, was.Fence, is.Fence)
+			}
+		}
+		if is.State != end {
+			t.Errorf("the job %s ended %s, want %s", stored.Kind, is.State, end)
+		}
+	}
+	got := map[string][]string{}
+	for _, run := range runs {
+		lane := laneOf(run.Queue, run.Key, run.Kind)
+		got[lane] = append(got[lane], run.Kind)
+		if !bytes.Equal(run.Payload, payloads[run.Kind]) {
+			t.Errorf("the job %s ran with %s, want %s", run.Kind, run.Payload, payloads[run.Kind])
+		}
+	}
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("the lanes ran\n%v, want\n%v", got, want)
+	}
+}

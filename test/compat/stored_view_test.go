@@ -1,0 +1,107 @@
+package compat
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/onelane-go/onelane"
+	"github.com/onelane-go/onelane/gate"
+)
+
+// view is all that the public API shows of a store, under names such as "job done".
+type view map[string]any
+
+func look(t *testing.T, client *onelane.Client) view {
+	t.Helper()
+	ctx, v := t.Context(), view{}
+	queues, err := client.Queues(ctx)
+	check(t, err)
+	for _, queue := range queues {
+		v["queue "+queue.Name] = queue
+		for job, err := range client.Jobs(ctx, onelane.JobFilter{Queue: queue.Name}) {
+			check(t, err)
+			v["job "+job.Kind] = job
+		}
+		for key, err := range client.Keys(ctx, queue.Name) {
+			check(t, err)
+			v["key "+queue.Name+" "+key.Key] = key
+		}
+	}
+	schedules, err := client.Schedules(ctx)
+	check(t, err)
+	for _, schedule := range schedules {
+		v["schedule "+schedule.Name] = schedule
+	}
+	for lock, err := range client.Locks(ctx) {
+		check(t, err)
+		v["lock "+lock.Key] = lock
+	}
+	admin, err := gate.NewAdmin(client, gateConfig.Name)
+	check(t, err)
+	v["gate"], err = admin.Info(ctx)
+	check(t, err)
+	for key, err := range admin.Keys(ctx) {
+		check(t, err)
+		v["gate key "+key.Key] = key
+	}
+	return v
+}
+
+func (v view) job(t *testing.T, kind string) onelane.JobInfo {
+	t.Helper()
+	job, ok := v["job "+kind].(onelane.JobInfo)
+	if !ok {
+		t.Fatalf("the job %s is gone", kind)
+	}
+	return job
+}
+
+// lines has each name, a tab, and the JSON of its value.
+func (v view) lines(t *testing.T) string {
+	var text strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(v)) {
+		data, err := json.Marshal(v[name])
+		check(t, err)
+		fmt.Fprintf(&text, "%s\t%s\n", name, data)
+	}
+	return text.String()
+}
+
+// facts flattens lines to one fact for each field, so that a later release may show more fields.
+func facts(t *testing.T, lines string) (facts []string) {
+	var flatten func(path string, value any)
+	flatten = func(path string, value any) {
+		switch value := value.(type) {
+		case map[string]any:
+			for name, field := range value {
+				flatten(path+"."+name, field)
+			}
+		case []any:
+			for i, item := range value {
+				flatten(fmt.Sprintf("%s[%d]", path, i), item)
+			}
+		case string:
+			if at, err := time.Parse(time.RFC3339Nano, value); err == nil {
+				value = at.UTC().Format(time.RFC3339Nano)
+			}
+			facts = append(facts, fmt.Sprintf("%s = %q", path, value))
+		default:
+			facts = append(facts, fmt.Sprintf("%s = %v", path, value))
+		}
+	}
+	for line := range strings.Lines(lines) {
+		name, data, _ := strings.Cut(line, "\t")
+		decoder := json.NewDecoder(strings.NewReader(data))
+		decoder.UseNumber()
+		var value any
+		check(t, decoder.Decode(&value))
+		flatten(name, value)
+	}
+	slices.Sort(facts)
+	return facts
+}
