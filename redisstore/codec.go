@@ -103,16 +103,15 @@ func unpackJob(r row) (job store.Job, err error) {
 	return job, err
 }
 
-// unpackClaims reads the jobs that lua/lib/claim.lua returns.
+// unpackClaims reads the jobs that lua/exchange.lua returns.
 func unpackClaims(r row) ([]store.Claimed, error) {
-	ids, records, fences, extras := r.row(), r.row(), r.row(), r.row()
-	claims := make([]store.Claimed, len(ids))
+	ids, records, fences, extras := unpacker{rest: r.text()}, r.row(), r.row(), r.row()
+	claims := make([]store.Claimed, len(records))
 	var fenceEnd, fence int64
 	extra := extras.row()
 	for i := range claims {
 		if int64(i) == fenceEnd {
-			run := fences.row()
-			fenceEnd, fence = run.int(), run.int()
+			fenceEnd, fence = fences.int(), fences.int()
 		}
 		var state, largeBody string
 		if found := extra; len(found) > 0 && found.int() == int64(i) {
@@ -123,7 +122,7 @@ func unpackClaims(r row) ([]store.Claimed, error) {
 			return nil, err
 		}
 	}
-	return claims, nil
+	return claims, ids.err()
 }
 
 func unpackClaimed(claimed *store.Claimed, record, state, largeBody string) (err error) {

@@ -9,29 +9,36 @@ import (
 )
 
 var (
-	enqueueScript  = newScript("enqueue")
-	exchangeScript = newScript("exchange")
-	renewScript    = newScript("renew")
-	changeScript   = newScript("change")
+	enqueueScript        = newScript("enqueue")
+	enqueueKeylessScript = newScript("enqueue_keyless")
+	exchangeScript       = newScript("exchange")
+	renewScript          = newScript("renew")
+	changeScript         = newScript("change")
 )
 
 func (b *backend) Enqueue(ctx context.Context, call store.Call, p store.Partition, jobs []store.NewJob, requestWindow time.Duration) ([]store.Answer, error) {
 	var salt store.Salt
 	_, _ = rand.Read(salt[:]) // it never fails
 	var orders packer
-	size := 0
+	size, oneLine := 0, len(jobs) > 0
 	for i := range jobs {
 		orders = packOrder(orders, i, &jobs[i])
 		size += min(len(jobs[i].Body), inlineBody) + len(jobs[i].Key) + 16
+		oneLine = oneLine && jobs[i].Key == "" && jobs[i].Priority == jobs[0].Priority
 	}
-	args := b.arguments(len(jobs), call.Sender, call.Seq, salt[:], requestWindow.Microseconds(), []byte(orders))
+	script, args := enqueueScript, b.arguments(len(jobs)+2, call.Sender, call.Seq, salt[:])
+	if oneLine && len(orders) == 0 {
+		script, args = enqueueKeylessScript, append(args, jobs[0].Priority)
+	} else {
+		args = append(args, requestWindow.Microseconds(), []byte(orders))
+	}
 	records := make(packer, 0, size)
 	for i := range jobs {
 		start := len(records)
 		records = packRecord(records, &jobs[i].Spec)
 		args = append(args, []byte(records[start:]))
 	}
-	reply, err := b.runReplicated(ctx, enqueueScript, b.partitionSlot(p), args)
+	reply, err := b.runReplicated(ctx, script, b.partitionSlot(p), args)
 	if err != nil {
 		return nil, err
 	}
@@ -78,7 +85,7 @@ func (b *backend) Exchange(ctx context.Context, call store.Call, p store.Partiti
 	}
 	r := toRow(reply)
 	exchanged := store.Exchanged{Now: r.time(), Next: r.time(), Settled: []store.State(r.text())}
-	exchanged.Claimed, err = unpackClaims(r.row())
+	exchanged.Claimed, err = unpackClaims(r)
 	return exchanged, err
 }
 

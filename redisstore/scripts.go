@@ -20,26 +20,28 @@ func newScript(name string) script {
 	return sync.OnceValue(func() *redis.Script { return redis.NewScript(bundle(name)) })
 }
 
-// Redis has no require, so each script carries this one and the modules of
-// lua/lib that it may ask for. A module costs a call nothing until it is asked for.
-const requireFunction = `
-local sources, modules = {}, {}
+// Redis has no require, so each script carries this one, with a branch for each
+// module of lua/lib that it may ask for. A module costs a call nothing until then.
+const (
+	requireFunction = `
+local modules = {}
 local function require(name)
   local module = modules[name]
-  if not module then
-    module = sources[name]()
-    modules[name] = module
-  end
+  if module then
+    return module
+%s  end
+  modules[name] = module
   return module
 end
 `
+	requireBranch = "  elseif name == '%s' then\n    module = (function()\n%s\nend)()\n"
+)
 
 var requireCall = regexp.MustCompile(`require\('(\w+)'\)`)
 
 func bundle(name string) string {
 	shebang, body, _ := strings.Cut(luaSource(name), "\n")
-	var out strings.Builder
-	out.WriteString(shebang + requireFunction)
+	var branches strings.Builder
 	included := map[string]bool{}
 	var include func(source string)
 	include = func(source string) {
@@ -47,13 +49,13 @@ func bundle(name string) string {
 			if module := match[1]; !included[module] {
 				included[module] = true
 				source := luaSource("lib/" + module)
-				fmt.Fprintf(&out, "function sources.%s()\n%s\nend\n", module, source)
+				fmt.Fprintf(&branches, requireBranch, module, source)
 				include(source)
 			}
 		}
 	}
 	include(body)
-	return out.String() + body
+	return shebang + fmt.Sprintf(requireFunction, &branches) + body
 }
 
 func luaSource(name string) string {

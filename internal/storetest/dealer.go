@@ -34,7 +34,7 @@ func newDealer(t *rapid.T) dealer {
 	}
 	d.keys = playedKeys[:d.between(1, len(playedKeys))]
 	if d.oneIn(3) {
-		return dealer{t: t, plain: true, ranks: d.ranks, retention: d.retention, keys: playedKeys}
+		return dealer{t: t, plain: true, ranks: d.ranks, retention: d.retention, keys: d.keys}
 	}
 	return d
 }

@@ -55,6 +55,7 @@ var groups = []group{
 	{"turns", turnRules, disturbedInFull | onModel},
 	{"policies", policyRules, disturbedInFull | onModel},
 	{"plain jobs", plainRules, onModel},
+	{"a hot lane", hotRules, onModel},
 	{"admission", admissionRules, disturbedInFull | onModel},
 	{"deduplication", dedupRules, disturbedInFull | onModel},
 	{"leases", leaseRules, disturbedInFull | onModel},

@@ -1,62 +1,69 @@
 -- The second half of an exchange: starting jobs from the front of the lines.
 local db = require('db')
+local layout = require('layout')
 local leases = require('leases')
 local partition = require('partition')
 local ready = require('ready')
 
 local MAX_BYTES, MAX_STALE, MAX_ROUND = 4 * 1024 * 1024, 1000, 500
-local SUMMARY = '<dxxHI4' -- of a job's record: enqueue time, exclusive and dedup mode, size of a large body
-local FRONT = '<dBc12' -- of a lane's record: ticket, express, head
+local SUMMARY, KEYLESS_ENTRY_SIZE = layout.JOB_SUMMARY, 20
 local NOT_PLAIN, PLAIN_KEYLESS, PLAIN_KEYED = leases.NOT_PLAIN, leases.PLAIN_KEYLESS, leases.PLAIN_KEYED
 
 local now, unpackAt = db.now, struct.unpack
 local ids, claimedRecords, fences, extras = {}, {}, {}, {}
 local bytes, stale = 0, 0
 
--- Reads the lanes at some positions, to find the job that each would start.
--- Returns which of them are not express lanes.
-local function readLanes(positions, jobIds, tickets, keys)
-  local wanted, slow, slowKeys = {}, {}, {}
+-- Reads the lanes whose entries, at some positions, do not vouch for their
+-- heads. Sets the job that each would start, and returns which are not express lanes.
+local function readLanes(entries, positions, jobIds)
+  local tickets, keys, slow, slowKeys = {}, {}, {}, {}
   for n, i in ipairs(positions) do
-    wanted[n] = keys[i]
+    tickets[n], keys[n] = ready.parse(entries[i])
   end
-  local records, settled = db.fetch('lane', wanted), partition.laneCursor < 0
+  local records, settled = db.fetch('lane', keys), partition.laneCursor < 0
   for n, i in ipairs(positions) do
+    jobIds[i] = ''
     if records[n] then
-      local ticket, isExpress, head = unpackAt(FRONT, records[n])
-      if ticket == tickets[i] and isExpress == 1 and settled then
+      local ticket, isExpress, head = unpackAt(layout.LANE_FRONT, records[n])
+      if ticket == tickets[n] and isExpress == 1 and settled then
         jobIds[i] = head
-      elseif ticket == tickets[i] then
-        slow[i], slowKeys[#slowKeys + 1] = true, keys[i]
+      elseif ticket == tickets[n] then
+        slow[i], slowKeys[#slowKeys + 1] = keys[n], keys[n]
       end
     end
   end
   if #slowKeys > 0 then
     local candidates = require('start').candidates(slowKeys)
-    for i in pairs(slow) do
-      jobIds[i] = candidates[keys[i]] or ''
+    for i, key in pairs(slow) do
+      jobIds[i] = candidates[key] or ''
     end
   end
   return slow
 end
 
--- Returns, by position, each entry's job or '', its ticket, its key or '', and whether its lane is slow.
+-- Returns, by position, each entry's job or '', and whether its lane is slow.
 local function resolve(entries)
-  local jobIds, tickets, keys, unsure, parse = {}, {}, {}, {}, ready.parse
+  local jobIds, unsure, ENTRY, NONE = {}, {}, ready.ENTRY, ready.NONE
   local doubted = partition.laneCursor < 0 and partition.doubted or math.huge
   for i = 1, #entries do
-    local ticket, key, id = parse(entries[i])
-    if key and (not id or ticket <= doubted) then
-      unsure[#unsure + 1], id = i, ''
+    local entry = entries[i]
+    if #entry == 12 then
+      jobIds[i] = entry
+    else
+      local id, ticket = unpackAt(ENTRY, entry)
+      jobIds[i] = id
+      if #entry > KEYLESS_ENTRY_SIZE and (id == NONE or ticket <= doubted) then
+        unsure[#unsure + 1] = i
+      end
     end
-    tickets[i], keys[i], jobIds[i] = ticket, key or '', id
   end
-  return jobIds, tickets, keys, readLanes(unsure, jobIds, tickets, keys)
+  return jobIds, #unsure > 0 and readLanes(entries, unsure, jobIds) or unsure
 end
 
 -- Starts a job that is not plain, and returns when it was due; or nil if its entry is stale.
-local function startSlowly(id, key, ticket, record, state)
-  if key ~= '' then
+local function startSlowly(entry, id, record, state)
+  local ticket, key = ready.parse(entry)
+  if key then
     return require('start').lane(key, id, record, state)
   end
   local dueAt = record and require('start').job(id, record, state, ticket)
@@ -71,7 +78,7 @@ end
 local function round(priority, max, lease)
   -- Popping more after stale entries gets past many of them in few rounds.
   local entries = ready.pop(priority, math.min(max - #ids + stale, MAX_ROUND))
-  local jobIds, tickets, keys, slow = resolve(entries)
+  local jobIds, slow = resolve(entries)
   local records, stateRecords = db.fetch('job', jobIds), db.fetch('state', jobIds)
   local leaseOfKind, leaseWrites, written = {}, {}, 0
   local lines, count, waited, outranked = partition.lines, #ids, 0, false
@@ -82,13 +89,13 @@ local function round(priority, max, lease)
       ready.putBack(priority, entries, i)
       break
     end
-    local id, key, record, state = jobIds[i], keys[i], records[i], stateRecords[i]
-    local kind, dueAt, special, bodySize = key == '' and PLAIN_KEYLESS or PLAIN_KEYED, nil, 0, 0
+    local id, record, state = jobIds[i], records[i], stateRecords[i]
+    local kind, dueAt, special, bodySize = #entries[i] > KEYLESS_ENTRY_SIZE and PLAIN_KEYED or PLAIN_KEYLESS, nil, 0, 0
     if record then
       dueAt, special, bodySize = unpackAt(SUMMARY, record)
     end
     if slow[i] or id ~= '' and (not record or state or special + bodySize > 0) then
-      kind, dueAt = NOT_PLAIN, startSlowly(id, key, tickets[i], record, state)
+      kind, dueAt = NOT_PLAIN, startSlowly(entries[i], id, record, state)
       -- A lane that starts several jobs may just have gone to a higher line.
       outranked = partition.lines ~= lines and ready.priority(1) > priority
       if dueAt and (state or bodySize > 0) then
@@ -113,7 +120,7 @@ local function round(priority, max, lease)
   if written > 0 then
     db.writeAll('HSET', 'lease', leaseWrites)
     partition.fence, partition.waited = lease.fence, partition.waited + waited / 1000000
-    fences[#fences + 1] = { count, lease.fence }
+    fences[#fences + 1], fences[#fences + 2] = count, lease.fence
   end
 end
 
@@ -134,9 +141,7 @@ local function room(max)
   return math.min(max, rate.rateCount - require('pace').countStarts('', rate)), rate
 end
 
--- Returns when to ask again, and the jobs claimed: their ids; their records;
--- { how many so far, fence } for each fence; and { index from 0, state, large body }
--- for each job that has either.
+-- Returns when to ask again, and then the jobs claimed, as exchange.lua answers with them.
 return function(want, period, worker)
   local max, rate = room(want)
   local lease = { deadline = now + period, cancelledAt = 0, startedAt = now, period = period, worker = worker }
@@ -152,13 +157,14 @@ return function(want, period, worker)
       require('pace').start('', rate, #ids)
     end
   end
-  local claimed = { ids, claimedRecords, fences, extras }
+  local askAt = rate and partition.lines ~= '' and require('pace').blockedUntil('', rate) or math.huge
   if #ids < want then
     partition.short = true
     if #ids < max and partition.lines ~= '' then
-      return now, claimed
+      askAt = now
+    else
+      partition.stirred = false -- all that could be claimed has been
     end
-    partition.stirred = false -- all that could be claimed has been
   end
-  return rate and partition.lines ~= '' and require('pace').blockedUntil('', rate) or math.huge, claimed
+  return askAt, table.concat(ids), claimedRecords, fences, extras
 end

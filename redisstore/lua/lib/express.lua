@@ -1,20 +1,20 @@
 -- The short way through an express lane (see lanes.lua): from the end of its
 -- running job to the offer of the next, by cutting and joining its record.
 local db = require('db')
+local layout = require('layout')
 local partition = require('partition')
 local ready = require('ready')
 
 local express = {}
 
-local CHAIN, CHAIN_AT, REST_AT = '<Bc12I4', 9, 36 -- of a lane's record: express, head, queued; then from scheduled on
-local NEXT, NEXT_AT = '<c12b', 13 -- of a link
+local FRONT, NEXT, REST_AT = layout.LANE_FRONT, layout.LINK_NEXT, layout.LANE_REST_AT
 
 local unpackAt, sub = struct.unpack, string.sub
 local laneWrites, emptyLanes, spentLinks, advanced = {}, {}, {}, 0
 local counts = {} -- packed, less one
 
 -- Lanes offered one after the other at one priority are a run, and share a ticket.
-local runPriority, runEntries, runLength, stamp, place, entryPrefix
+local runPriority, runEntries, runLength, ticket, place
 
 -- Puts the run in line. It must be called before anything else is.
 function express.endRun()
@@ -26,9 +26,9 @@ end
 
 local function beginRun(priority)
   express.endRun()
-  local ticket = partition.nextSequence()
-  runPriority, runEntries, runLength, entryPrefix = priority, {}, 0, ready.expressPrefix(ticket)
-  stamp, place = struct.pack('<dB', ticket, 1), struct.pack('<bbd', priority, priority, db.now)
+  runPriority, runEntries, runLength = priority, {}, 0
+  ticket = struct.pack('<d', partition.nextSequence())
+  place = struct.pack(layout.LANE_PLACE, priority, priority, db.now)
 end
 
 -- Moves a lane past the job that has finished at its head. Returns false, and
@@ -37,7 +37,7 @@ function express.advance(key, id, record, link)
   if not record then
     return false
   end
-  local isExpress, head, queued = unpackAt(CHAIN, record, CHAIN_AT)
+  local _, isExpress, head, queued = unpackAt(FRONT, record)
   if isExpress == 0 or head ~= id then
     return false
   elseif queued == 1 and unpackAt('<I4', record, REST_AT) == 0 then
@@ -47,7 +47,7 @@ function express.advance(key, id, record, link)
     return false
   end
 
-  local following, priority = unpackAt(NEXT, link, NEXT_AT)
+  local following, priority = unpackAt(NEXT, link)
   if priority ~= runPriority then
     beginRun(priority)
   end
@@ -58,8 +58,8 @@ function express.advance(key, id, record, link)
   end
   advanced, runLength = advanced + 1, runLength + 1
   spentLinks[advanced], laneWrites[2 * advanced - 1] = id, key
-  laneWrites[2 * advanced] = stamp .. following .. count .. place .. sub(record, REST_AT)
-  runEntries[runLength] = entryPrefix .. following .. key
+  laneWrites[2 * advanced] = ticket .. '\1' .. following .. count .. place .. sub(record, REST_AT)
+  runEntries[runLength] = following .. ticket .. key
   return true
 end
 

@@ -8,13 +8,14 @@ local LINK, SLOT, NONE = lanes.LINK, lanes.SLOT, lanes.NONE
 local WAITING = 2
 
 local function previousOf(id)
-  return (struct.unpack(LINK, db.get('link', id) or struct.pack(LINK, NONE, NONE, 0)))
+  local link = db.get('link', id)
+  return link and string.sub(link, -12) or NONE
 end
 
 -- Returns the id behind id in the chain.
 function edits.nextOf(id)
   local link = db.get('link', id)
-  return link and (struct.unpack('<c12', link, 13))
+  return link and string.sub(link, 1, 12)
 end
 
 function edits.isChained(lane, id)
@@ -28,12 +29,12 @@ local function dropTail(lane)
 end
 
 local function dropMiddle(lane, id)
-  local previous, following, priority = struct.unpack(LINK, db.get('link', id))
-  db.set('link', previous, struct.pack(LINK, previousOf(previous), following, priority))
+  local following, priority, previous = struct.unpack(LINK, db.get('link', id))
+  db.set('link', previous, struct.pack(LINK, following, priority, previousOf(previous)))
   if following == lane.tail then
     lane.beforeTail = previous
   elseif db.get('link', following) then
-    db.set('link', following, previous .. string.sub(db.get('link', following), 13))
+    db.set('link', following, string.sub(db.get('link', following), 1, -13) .. previous)
   end
   db.set('link', id, false)
   lane.queued = lane.queued - 1

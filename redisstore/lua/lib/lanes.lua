@@ -13,9 +13,9 @@ local partition = require('partition')
 local policy = require('policy')
 local ready = require('ready')
 
-local NONE = '\0\0\0\0\0\0\0\0\0\0\0\0'
+local NONE = ready.NONE
 local LANE = '<dBc12I4bbdI4Hc12c12c12Hc0'
-local LINK = '<c12c12b' -- previous id, next id, the next one's priority
+local LINK = '<c12bc12' -- next id, the next one's priority, previous id
 local SLOT, SLOT_SIZE = '<c12Bb', 14 -- id, state, priority
 local WAITING, RUNNING = 2, 3
 local EMPTY = struct.pack(LANE, 0, 0, NONE, 0, 0, 0, 0, 0, 0, NONE, NONE, NONE, 0, '')
@@ -58,7 +58,7 @@ local function advance(lane)
   local link = db.get('link', lane.head)
   if link then
     lane.spentLink, lane.queued = lane.head, lane.queued - 1
-    lane.head, lane.headPriority = struct.unpack('<c12b', link, 13)
+    lane.head, lane.headPriority = struct.unpack(LINK, link)
   else -- the chain is broken; a check finds the jobs that were cut off
     lane.head, lane.queued = lane.tail, 1
     partition.countRepair()
@@ -177,7 +177,7 @@ local function look(lane, front)
   if not id or blockedUntil then
     lane.ticket = 0
   elseif lane.ticket == 0 or lane.line ~= priority then
-    lane.ticket, lane.line = ready.offerLane(lane.key, priority, front), priority
+    lane.ticket, lane.line = ready.offer(NONE, lane.key, priority, front), priority
   end
 end
 lanes.look = look
@@ -185,7 +185,7 @@ lanes.look = look
 function lanes.append(key, id, priority)
   local lane = load(key)
   if lane.queued > 0 then
-    db.set('link', lane.tail, struct.pack(LINK, lane.beforeTail, id, priority))
+    db.set('link', lane.tail, struct.pack(LINK, id, priority, lane.beforeTail))
   else
     lane.head, lane.headPriority = id, priority
     lane.since = lane.slots == '' and db.now or lane.since

@@ -3,20 +3,16 @@
 local db = require('db')
 local format = require('format')
 
-local COUNTERS = '<ddddddddddddddddddBBc0'
+local COUNTERS = require('layout').COUNTERS
 
 local stored = db.call('HMGET', 'meta', 'format', 'counters', 'fields')
 format.check(stored[1])
 
 local NEVER = math.huge
-local sequence, fence, wake, lapse, lapseSeen, leaseCursor, laneCursor, watchedUntil, unindexed,
-  started, done, failed, waited, repairs, lapsed, withdrawn, doubted, pacedAt, idle, lines =
-  0, 0, NEVER, NEVER, NEVER, 0, -1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, ''
-if stored[2] then
-  sequence, fence, wake, lapse, lapseSeen, leaseCursor, laneCursor, watchedUntil, unindexed,
-    started, done, failed, waited, repairs, lapsed, withdrawn, doubted, pacedAt, idle, lines =
-    struct.unpack(COUNTERS, stored[2])
-end
+local fence, started, done, waited, unindexed,
+  wake, lapse, lapseSeen, laneCursor, watchedUntil, pacedAt, idle, lines,
+  sequence, leaseCursor, failed, repairs, lapsed, withdrawn, doubted = struct.unpack(COUNTERS,
+    stored[2] or struct.pack(COUNTERS, 0, 0, 0, 0, 0, NEVER, NEVER, NEVER, -1, 0, 0, 0, 0, '', 0, 0, 0, 0, 0, 0, 0))
 if pacedAt > db.now then -- the clock went back, so lanes that wait out a gap have the wrong time for its end
   pacedAt, laneCursor, wake = db.now, 0, math.min(wake, db.now)
 end
@@ -52,10 +48,11 @@ local partition = {
   jitterSeed = 0, -- for the gaps that this call begins; 0 is no jitter
 }
 
--- Returns the next of the numbers that order ids and places in line.
-function partition.nextSequence()
-  sequence = sequence < db.now and db.now or sequence + 1
-  return sequence
+-- Returns the next of the numbers that order ids and places in line, or the first of a count of them.
+function partition.nextSequence(count)
+  local first = sequence < db.now and db.now or sequence + 1
+  sequence = first + (count or 1) - 1
+  return first
 end
 
 function partition.number(field, default)
@@ -96,14 +93,14 @@ function partition.commit()
   if p.finished and db.now < p.watchedUntil then
     db.publish('finished')
   end
-  local counters = struct.pack(COUNTERS, sequence, p.fence, p.wake, p.lapse, p.lapseSeen, p.leaseCursor,
-    p.laneCursor, p.watchedUntil, p.unindexed, p.started, p.done, p.failed, p.waited, p.repairs, p.lapsed,
-    p.withdrawn, p.doubted, p.pacedAt, p.short and 1 or idle, #p.lines, p.lines)
+  local counters = struct.pack(COUNTERS, p.fence, p.started, p.done, p.waited, p.unindexed,
+    p.wake, p.lapse, p.lapseSeen, p.laneCursor, p.watchedUntil, p.pacedAt, p.short and 1 or idle, #p.lines, p.lines,
+    sequence, p.leaseCursor, p.failed, p.repairs, p.lapsed, p.withdrawn, p.doubted)
   if not stored[1] then
-    db.write('HSET', 'meta', 'format', format.VERSION)
+    db.call('HSET', 'meta', 'format', format.VERSION)
   end
   if counters ~= stored[2] then
-    db.write('HSET', 'meta', 'counters', counters)
+    db.call('HSET', 'meta', 'counters', counters)
   end
   db.flush()
 end

@@ -4,19 +4,16 @@
 -- job or lane still holds that ticket. Tickets never fall from front to back: those
 -- pushed at the front are negative.
 --
--- An entry is one of:
---   a new keyless job's id, whose ticket is 0;
---   a keyless job's id and ticket;
---   a mark, a lane's ticket and its key;
---   another mark, an express lane's ticket, its head and its key.
+-- An entry is an id, a ticket and, for a lane, its key. Only an express lane's
+-- entry names its head; that of any other has zeros. A new keyless job's entry
+-- is its id alone, and its ticket is 0.
 local db = require('db')
 local partition = require('partition')
 
-local ready = {}
+local ENTRY, NONE = '<c12d', '\0\0\0\0\0\0\0\0\0\0\0\0'
 
-local LANE_MARK, EXPRESS_MARK = 255, 254 -- no id starts with either
+local ready = { ENTRY = ENTRY, NONE = NONE }
 
-local byte, sub, unpackAt, write = string.byte, string.sub, struct.unpack, db.write
 local names = {} -- of the lines that this call knows to be in use
 
 local function open(priority)
@@ -28,7 +25,7 @@ local function open(priority)
   if string.byte(lines, at) ~= mark then
     partition.lines = string.sub(lines, 1, at - 1) .. string.char(mark) .. string.sub(lines, at)
   end
-  names[priority] = 'ready:' .. priority
+  names[priority] = string.format('ready:%d', priority)
   partition.stirred = true
   return names[priority]
 end
@@ -41,46 +38,28 @@ local function close(priority)
 end
 
 local function push(priority, entry, front)
-  write(front and 'LPUSH' or 'RPUSH', names[priority] or open(priority), entry)
+  db.write(front and 'LPUSH' or 'RPUSH', names[priority] or open(priority), entry)
 end
 ready.push = push
-
--- Gives a keyless job a place, and returns its ticket.
-function ready.offerJob(id, priority, front)
-  local ticket = front and -partition.nextSequence() or partition.nextSequence()
-  push(priority, struct.pack('<c12d', id, ticket), front)
-  return ticket
-end
-
--- Returns how the entries of express lanes with this ticket start.
-function ready.expressPrefix(ticket)
-  return struct.pack('<Bd', EXPRESS_MARK, ticket)
-end
 
 function ready.pushAll(priority, entries)
   db.writeAll('RPUSH', names[priority] or open(priority), entries)
 end
 
--- Gives a lane a place, and returns its ticket.
-function ready.offerLane(key, priority, front)
+-- Gives a place to a keyless job, or with NONE and a key to a lane. Returns its ticket.
+function ready.offer(id, key, priority, front)
   local ticket = front and -partition.nextSequence() or partition.nextSequence()
-  push(priority, struct.pack('<Bdc0', LANE_MARK, ticket, key), front)
+  push(priority, struct.pack(ENTRY, id, ticket) .. key, front)
   return ticket
 end
 
--- Returns an entry's ticket, its key or false, and the id that it names, if any.
+-- Returns an entry's ticket, its key or false, and its id.
 function ready.parse(entry)
-  local mark = byte(entry)
-  if mark == EXPRESS_MARK then
-    local ticket, head = unpackAt('<xdc12', entry)
-    return ticket, sub(entry, 22), head
-  elseif mark == LANE_MARK then
-    return unpackAt('<xd', entry), sub(entry, 10)
-  elseif #entry == 12 then
+  if #entry == 12 then
     return 0, false, entry
   end
-  local id, ticket = struct.unpack('<c12d', entry)
-  return ticket, false, id
+  local id, ticket, keyAt = struct.unpack(ENTRY, entry)
+  return ticket, #entry >= keyAt and string.sub(entry, keyAt), id
 end
 
 -- Returns the nth highest priority in use.
@@ -90,8 +69,10 @@ function ready.priority(nth)
 end
 
 function ready.pop(priority, count)
-  local entries = db.call('LPOP', names[priority] or 'ready:' .. priority, count) or {}
-  if #entries < count then
+  local name = names[priority] or string.format('ready:%d', priority)
+  local entries = db.call('LPOP', name, string.format('%d', count)) or {}
+  -- A worker with one slot would never find the line short.
+  if #entries < count or count == 1 and db.call('EXISTS', name) == 0 then
     close(priority)
   end
   return entries

@@ -5,7 +5,7 @@ local db = require('db')
 local replay = {}
 
 local WINDOW = 10 * 60 * 1000000
-local HEADER = '<dd' -- sequence number, time
+local HEADER = require('layout').REPLY
 
 local sender, sequence = ARGV[2], tonumber(ARGV[3])
 

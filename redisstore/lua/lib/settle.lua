@@ -5,7 +5,7 @@ local leases = require('leases')
 local partition = require('partition')
 local retention = require('retention')
 
-local OUTCOME = '<dHc0B' -- fence, the job's key if the worker gave it, and a verdict or else 0 for a bare completion
+local OUTCOME = require('layout').OUTCOME
 local DETAILS = '<dI4c0I4c0Hc0I4c0'
 local COMPLETE, DONE = 1, 5
 local NOT_PLAIN, PLAIN_KEYLESS, PLAIN_KEYED = leases.NOT_PLAIN, leases.PLAIN_KEYLESS, leases.PLAIN_KEYED
@@ -45,14 +45,6 @@ local function sort(ids, outcomes)
   return plain, keys, detailsAt, otherIds
 end
 
-local function doneState(lease)
-  local states = require('states')
-  local state = states.new()
-  state.status, state.attempt, state.finishedAt = DONE, 1, db.now
-  state.fence, state.startedAt, state.worker = lease.fence, lease.startedAt, lease.worker
-  return states.encode(state)
-end
-
 -- Keeps the plain jobs that have completed, which are at the given positions.
 local function retain(positions, ids, plain, keys, detailsAt)
   local doneAt, stateWrites, doneWrites = string.format('%d', db.now), {}, {}
@@ -60,7 +52,8 @@ local function retain(positions, ids, plain, keys, detailsAt)
   for n, i in ipairs(positions) do
     local id = ids[i]
     if plain[i] ~= lease then
-      lease, state = plain[i], doneState(plain[i])
+      lease = plain[i]
+      state = require('states').doneAtOnce(lease.fence, lease.startedAt, lease.worker, db.now)
     end
     stateWrites[2 * n - 1], stateWrites[2 * n] = id, state
     doneWrites[2 * n - 1], doneWrites[2 * n] = doneAt, id

@@ -19,6 +19,13 @@ function states.encode(s)
     #s.reason, s.reason, #s.worker, s.worker, #s.progress, s.progress, s.errorCount, #s.errors, s.errors)
 end
 
+-- Returns the record of a plain job that has completed.
+function states.doneAtOnce(fence, startedAt, worker, now)
+  local s = states.new()
+  s.status, s.attempt, s.fence, s.startedAt, s.worker, s.finishedAt = states.DONE, 1, fence, startedAt, worker, now
+  return states.encode(s)
+end
+
 function states.decode(record)
   local s = states.new()
   if record then

@@ -68,7 +68,7 @@ end
 function waiting.append(job)
   job.state.status = states.WAITING
   if job.key == '' then
-    job.state.ticket = ready.offerJob(job.id, job.priority)
+    job.state.ticket = ready.offer(job.id, '', job.priority)
   else
     lanes.append(job.key, job.id, job.priority)
   end
@@ -90,7 +90,7 @@ end
 function waiting.resume(job, front)
   job.state.status = states.WAITING
   if job.key == '' then
-    job.state.ticket = ready.offerJob(job.id, job.priority, front)
+    job.state.ticket = ready.offer(job.id, '', job.priority, front)
   else
     edits.mark(lanes.of(job.key), job.id, states.WAITING, job.priority, front)
   end
