@@ -65,3 +65,22 @@ func TestTheExampleWorkersNoticeACancelAndALostLease(t *testing.T) {
 		})
 	}
 }
+
+func TestTheExampleClientsNameTheJobThatHasABusyKey(t *testing.T) {
+	t.Parallel()
+	s := onSQLite(t, server.Config{})
+	active, err := s.client.Enqueue(t.Context(), onelane.JobSpec{Queue: "q", Kind: "A", Key: "k"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for program, args := range map[string][]string{
+		"node": {"--input-type=module", "-e", `import { Onelane } from "./node/onelane.mjs";
+			new Onelane().enqueue("q", { kind: "A", key: "k", exclusive: true }).catch((e) => console.log(e.code, e.activeJobId));`},
+		"php": {"-r", `require "php/Onelane.php";
+			try { Onelane\Client::fromEnvironment()->enqueue("q", ["kind" => "A", "key" => "k", "exclusive" => true]); }
+			catch (Onelane\Problem $e) { echo "$e->problemCode $e->activeJobId\n"; }`},
+	} {
+		producer := s.start(program, args...)
+		equal(t, program, []any{producer.Wait(t), producer.Output()}, []any{0, "key_busy " + active.ID + "\n"})
+	}
+}

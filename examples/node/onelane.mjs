@@ -18,19 +18,18 @@
  * @typedef {(job: Job, signal: AbortSignal) => Promise<unknown>} Handler
  */
 
-/** @type {{env: Record<string, string | undefined>, once(signal: string, listener: () => void): void}} */
-export const process = Reflect.get(globalThis, "process");
-
 const LEASE_MS = 30_000;
 const CALL_TIMEOUT_MS = 30_000;
 const MAX_TRIES = 8;
 
-/** A refusal by the server. */
+/** A refusal by the server, or "unavailable" if it did not answer. */
 export class Problem extends Error {
-  /** @param {{code: string, detail: string}} problem */
-  constructor({ code, detail }) {
+  /** @param {{code: string, detail: string, active_job_id?: string}} problem */
+  constructor({ code, detail, active_job_id }) {
     super(detail);
     this.code = code;
+    /** With "key_busy", the job that has the key. */
+    this.activeJobId = active_job_id;
   }
 }
 
@@ -54,7 +53,7 @@ export class Onelane {
    * @returns {Promise<{id: string, outcome: string}>}
    */
   enqueue(queue, job) {
-    return this.call("POST", `/v1/queues/${queue}/jobs`, { request_id: crypto.randomUUID(), ...job });
+    return this.call("POST", `/v1/queues/${queue}/jobs`, { ...job, request_id: job.request_id ?? crypto.randomUUID() });
   }
 
   /**
@@ -166,6 +165,8 @@ export class Onelane {
       headers: { "Content-Type": "application/json", Authorization: `Bearer ${this.token}` },
       body: JSON.stringify(body),
       signal: AbortSignal.timeout(CALL_TIMEOUT_MS),
+    }).catch((error) => {
+      throw new Problem({ code: "unavailable", detail: `no answer from ${this.url}: ${error.cause?.code ?? error.message}` });
     });
     const answer = response.status === 204 ? null : await response.json();
     if (!response.ok) throw new Problem(answer);

@@ -1,4 +1,5 @@
-// Enqueues the scans of two orders, and prints what became of each. Running it twice adds nothing.
+// Enqueues the scans of two orders, and prints what became of each once a worker has run it.
+// Running it twice adds nothing.
 import { Onelane } from "./onelane.mjs";
 
 const scans = [

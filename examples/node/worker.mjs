@@ -1,5 +1,5 @@
 // Counts the units of each order. Scans of one order come one at a time, in order, so the count needs no lock.
-import { Onelane, Permanent, process } from "./onelane.mjs";
+import { Onelane, Permanent } from "./onelane.mjs";
 
 const CONCURRENCY = 4;
 

@@ -9,7 +9,8 @@ namespace Onelane;
 /** A refusal by the server, or "unavailable" if it did not answer. */
 final class Problem extends \RuntimeException
 {
-    public function __construct(public readonly string $problemCode, string $detail)
+    /** @param string|null $activeJobId with "key_busy", the job that has the key */
+    public function __construct(public readonly string $problemCode, string $detail, public readonly ?string $activeJobId = null)
     {
         parent::__construct($detail);
     }
@@ -42,7 +43,7 @@ final class Client
      */
     public function enqueue(string $queue, array $job): array
     {
-        return $this->call('POST', "/v1/queues/$queue/jobs", $job + ['request_id' => self::newRequestId()]);
+        return $this->call('POST', "/v1/queues/$queue/jobs", ['request_id' => $job['request_id'] ?? self::newRequestId()] + $job);
     }
 
     /**
@@ -142,7 +143,8 @@ final class Client
         $status = (int) explode(' ', stream_get_meta_data($stream)['wrapper_data'][0])[1];
         $answer = $status === 204 ? [] : json_decode((string) stream_get_contents($stream), true, 1024, JSON_BIGINT_AS_STRING);
         if (!is_array($answer) || $status >= 400) {
-            throw new Problem($answer['code'] ?? 'unavailable', $answer['detail'] ?? "an unreadable answer with status $status");
+            $detail = $answer['detail'] ?? "an unreadable answer with status $status";
+            throw new Problem($answer['code'] ?? 'unavailable', $detail, $answer['active_job_id'] ?? null);
         }
         return $answer;
     }

@@ -1,6 +1,7 @@
 <?php
 
-// Enqueues the scans of two orders, and prints what became of each. Running it twice adds nothing.
+// Enqueues the scans of two orders, and prints what became of each once a worker has run it.
+// Running it twice adds nothing.
 
 declare(strict_types=1);
 
