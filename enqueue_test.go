@@ -255,3 +255,16 @@ func TestBadConfigIsRefused(t *testing.T) {
 	_, err := onelane.New(nil, onelane.Config{})
 	r.is(err, onelane.ErrInvalid)
 }
+
+func TestTheLastOptionChoosesWhenAJobIsDue(t *testing.T) {
+	at := time.Date(2100, 1, 1, 0, 0, 0, 0, time.UTC)
+	runAt, delay, held := onelane.WithRunAt(at), onelane.WithDelay(time.Hour), onelane.WithHeld()
+	for _, test := range []struct {
+		last onelane.Option
+		want onelane.JobSpec
+	}{{runAt, onelane.JobSpec{RunAt: at}}, {delay, onelane.JobSpec{Delay: time.Hour}}, {held, onelane.JobSpec{Held: true}}} {
+		got := onelane.JobSpec{RunAt: at.Add(time.Hour), Delay: time.Second, Held: true}
+		test.last(&got)
+		equal(t, "the job", got, test.want)
+	}
+}
