@@ -30,6 +30,10 @@ func (*freeStore) Record(context.Context, string) (store.Record, error) {
 	return store.Record{Version: 1, Value: []byte(`{"partitions":1}`)}, nil
 }
 
+func (*freeStore) ScanRecords(context.Context, string, string, int) ([]store.Record, error) {
+	return nil, nil
+}
+
 func (*freeStore) Sweep(context.Context, store.Partition) (store.Swept, error) {
 	return store.Swept{}, nil
 }
