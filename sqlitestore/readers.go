@@ -10,6 +10,12 @@ import (
 
 const maxReaders = 4
 
+// readerOptions give a reader no page cache of its own: it reuses the oldest
+// page in the process, and the kernel keeps the file. This build of SQLite pools
+// the caches of all connections, so readers that had one would take each other's
+// pages, replace them, and grow until they had filled the writer's share too.
+const readerOptions = "mode=rw&_pragma=cache_size(1)"
+
 // readers are the connections that only read. They never wait for a writer.
 type readers struct {
 	path  string
@@ -29,7 +35,7 @@ func (r *readers) get() (*conn, error) {
 	defer r.mu.Unlock()
 	last := len(r.idle) - 1
 	if last < 0 {
-		return connect(r.path, "mode=rw")
+		return connect(r.path, readerOptions)
 	}
 	c := r.idle[last]
 	r.idle = r.idle[:last]
@@ -67,13 +73,13 @@ func read[T any](ctx context.Context, db *database, work func(*tx) T) (T, error)
 	case <-db.closed:
 		return none, store.ErrClosed
 	}
-	c, err := db.readers.get()
-	if err != nil {
-		return none, err
-	}
-	defer db.readers.put(c)
 	// A reader is kept waiting only while the log is recovered after a crash.
-	err = whileBusy(lockPatience, func() error { return db.usable(ctx) }, func() error {
+	err := whileBusy(lockPatience, func() error { return db.usable(ctx) }, func() error {
+		c, err := db.readers.get()
+		if err != nil {
+			return err
+		}
+		defer db.readers.put(c)
 		return c.transact("BEGIN", func(t *tx) {
 			checkFormat(t)
 			t.readOnly, t.now = true, db.now()

@@ -17,8 +17,8 @@ import (
 
 const (
 	maxTimeRatio = 2
-	// maxGrowthMiB is the fixed size of the caches of SQLite's readers, which a small store may not fill.
-	maxGrowthMiB = 32
+	// maxMemoryRatio leaves room for the timing of the garbage collector, and for no cache that grows with the store.
+	maxMemoryRatio = 1.25
 )
 
 var (
@@ -64,13 +64,13 @@ func compare(ctx context.Context, kind string) error {
 		if err != nil {
 			return err
 		}
-		table.add(call.name, "ms", took, maxTimeRatio*took[0])
+		table.add(call.name, "ms", took, maxTimeRatio)
 	}
 	memory, err := memoryOfBoth(ctx, sites)
 	if err != nil {
 		return err
 	}
-	table.add("server memory", "MiB", memory, memory[0]+maxGrowthMiB)
+	table.add("server memory", "MiB", memory, maxMemoryRatio)
 	return table.err
 }
 
@@ -105,11 +105,11 @@ type report struct {
 	err   error
 }
 
-// add records an error if the large store's figure is over the limit.
-func (r *report) add(name, unit string, figures [2]float64, limit float64) {
+// add records an error if the large store's figure is more than maxRatio times the small one's.
+func (r *report) add(name, unit string, figures [2]float64, maxRatio float64) {
 	ratio := figures[1] / figures[0]
 	fmt.Fprintf(r, "%s\t%.2f %s\t%.2f %s\t%.2f\n", name, figures[0], unit, figures[1], unit, ratio)
-	if figures[1] > limit {
-		r.err = errors.Join(r.err, fmt.Errorf("%s: %s: over the limit of %.2f %s", r.store, name, limit, unit))
+	if ratio > maxRatio {
+		r.err = errors.Join(r.err, fmt.Errorf("%s: %s: the ratio is %.2f, and the limit %.2f", r.store, name, ratio, maxRatio))
 	}
 }
