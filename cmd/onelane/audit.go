@@ -88,9 +88,6 @@ func (a *app) auditOnce(ctx context.Context, db *auditdb.Database, config auditO
 	if err != nil {
 		return false, err
 	}
-	if report.Mismatches == nil {
-		report.Mismatches = []once.Mismatch{}
-	}
 	a.out.result(report, "Checked %s: %d mismatched.", count(report.Checked, "counter"), report.Mismatched)
 	if report.Mismatched > 0 && !a.out.json {
 		list := a.out.table("SCOPE", "COUNTER", "RECEIPTS", "DIFFERENCE")

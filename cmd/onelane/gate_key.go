@@ -73,7 +73,7 @@ func loginKey(sessions *session.Store, variable string) gate.KeyFunc {
 			return "", err
 		}
 		value, _ := login.Vars.Get(variable)
-		switch value := serial.Deref(value).(type) {
+		switch value := value.(type) {
 		case serial.String, serial.Int:
 			return fmt.Sprint(value), nil
 		default:
