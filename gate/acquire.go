@@ -62,6 +62,12 @@ func (e *BusyError) Error() string {
 // Unwrap returns onelane.ErrKeyBusy.
 func (e *BusyError) Unwrap() error { return onelane.ErrKeyBusy }
 
+// closedError is onelane.ErrClosed, whose own text would blame the store.
+type closedError struct{}
+
+func (closedError) Error() string { return "gate is closed" }
+func (closedError) Unwrap() error { return onelane.ErrClosed }
+
 func (g *Gate) shownKey(key string) (string, error) { return g.spelling.Load().ofCall(key) }
 
 func (g *Gate) acquire(ctx context.Context, c *call) (*Pass, error) {
@@ -85,7 +91,7 @@ func (g *Gate) acquire(ctx context.Context, c *call) (*Pass, error) {
 // waitTurn waits in the store's line, or in this process's own while the store is down.
 func (g *Gate) waitTurn(ctx context.Context, c *call) (*Pass, error) {
 	if g.closed.Load() {
-		return nil, fmt.Errorf("gate %s: %w", g.lines.Name, onelane.ErrClosed)
+		return nil, closedError{}
 	}
 	for mayRetry := true; ; mayRetry = c.left() > 0 {
 		if mayRetry && !g.local.owns(c) {
