@@ -1,0 +1,72 @@
+package manual
+
+import "strings"
+
+// otherImports are what a fragment may use besides Onelane's own packages.
+var otherImports = []string{
+	"context", "database/sql", "encoding/json", "errors", "fmt", "io", "log", "log/slog", "net/http",
+	"os", "os/signal", "strconv", "strings", "syscall", "testing", "time",
+	"github.com/prometheus/client_golang/prometheus",
+	"github.com/redis/go-redis/v9",
+	"go.mongodb.org/mongo-driver/v2/bson",
+	"go.mongodb.org/mongo-driver/v2/mongo",
+}
+
+const (
+	withContext = "var ctx context.Context\n"
+	withClient  = withContext + "var client *onelane.Client\n"
+)
+
+// preludes declare what each page's fragments leave to the reader.
+var preludes = map[string]string{
+	"docs/exactly-once.md": withContext + `
+		var db *sql.DB
+		var client *mongo.Client
+		var orders *mongo.Collection
+		var receipts *oncesql.Store
+		var effect once.Effect
+		var order, qty int64`,
+	"docs/gate.md": withClient + `
+		var g *gate.Gate
+		var account string
+		var request *http.Request
+		var mux *http.ServeMux
+		var chat http.Handler`,
+	"docs/http.md": withClient + `
+		var token string
+		var mux *http.ServeMux`,
+	"docs/jobs.md": withClient + `
+		type File struct{}
+		var file File
+		var Convert onelane.Kind[File]
+		var upload func(context.Context, File) error
+		var tenantOf func(context.Context) string
+		var handleConsume func(context.Context, *onelane.Job[Scan]) error`,
+	"docs/locks.md": withClient + `
+		var order string
+		var ship func(context.Context, string) error`,
+	"docs/migrating.md": withClient + `
+		type Scan struct{ Order string }
+		var scan Scan
+		var payload []byte`,
+	"docs/observability.md": `var store *onelane.Store`,
+	"docs/php.md":           withContext + "var data []byte\nvar err error",
+	"docs/quorum-locks.md":  withContext + `var work func(context.Context, int64) error`,
+	"docs/redis.md":         withContext,
+	"docs/schedules.md": withClient + `
+		type Params struct{}
+		var params Params
+		var Report onelane.Kind[Params]`,
+	"docs/sqlite.md": withContext,
+}
+
+// parametersOf declares the names that mean something else in one fragment than in the rest of its page.
+func parametersOf(page string, b block) string {
+	switch {
+	case page == "docs/exactly-once.md" && strings.Contains(b.text, "oncemongo."):
+		return "receipts *oncemongo.Store"
+	case page == "docs/migrating.md" && strings.Contains(b.text, "asynq."):
+		return "client *asynq.Client"
+	}
+	return ""
+}
