@@ -54,10 +54,10 @@ func Start(ctx context.Context, command func(port string) []string) (*Server, er
 	return nil, fmt.Errorf("%s did not start listening", args[0])
 }
 
-// StartRedis starts a Redis without persistence.
-func StartRedis(ctx context.Context) (*Server, error) {
+// StartRedis starts a Redis without persistence, unless args say otherwise.
+func StartRedis(ctx context.Context, args ...string) (*Server, error) {
 	return Start(ctx, func(port string) []string {
-		return []string{"redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", os.TempDir()}
+		return append([]string{"redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", os.TempDir()}, args...)
 	})
 }
 

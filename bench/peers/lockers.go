@@ -12,12 +12,11 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/onelane-go/onelane"
-	"github.com/onelane-go/onelane/redisstore"
 )
 
 const (
-	key   = "bench"
-	lease = 30 * time.Second
+	lockKey = "bench"
+	lease   = 30 * time.Second
 )
 
 // locker is one contender's client.
@@ -29,13 +28,9 @@ type locker struct {
 type connector func(ctx context.Context, addr string) (locker, error)
 
 func connectOnelane(ctx context.Context, addr string) (locker, error) {
-	store, err := redisstore.Open(ctx, "redis://"+addr)
-	if err != nil {
-		return locker{}, err
-	}
-	client, err := onelane.New(store, onelane.Config{})
+	client, err := redisClient(ctx, addr)
 	return locker{client, func(ctx context.Context) (func() error, error) {
-		lock, err := client.Lock(ctx, key, onelane.WithLockLease(lease))
+		lock, err := client.Lock(ctx, lockKey, onelane.WithLockLease(lease))
 		if err != nil {
 			return nil, err
 		}
@@ -49,12 +44,15 @@ func connectRedsync(retryDelay time.Duration) connector {
 		if err := rdb.Ping(ctx).Err(); err != nil {
 			return locker{}, errors.Join(err, rdb.Close())
 		}
-		mutex := redsync.New(goredis.NewPool(rdb)).NewMutex(key,
-			redsync.WithExpiry(lease), redsync.WithTries(math.MaxInt), redsync.WithRetryDelay(retryDelay))
+		mutex := newMutex(redsync.New(goredis.NewPool(rdb)), lockKey, retryDelay)
 		release := func() error {
 			_, err := mutex.Unlock()
 			return err
 		}
 		return locker{rdb, func(ctx context.Context) (func() error, error) { return release, mutex.LockContext(ctx) }}, nil
 	}
+}
+
+func newMutex(locks *redsync.Redsync, key string, retryDelay time.Duration) *redsync.Mutex {
+	return locks.NewMutex(key, redsync.WithExpiry(lease), redsync.WithTries(math.MaxInt), redsync.WithRetryDelay(retryDelay))
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"runtime"
 	"slices"
 	"sync/atomic"
@@ -11,18 +12,26 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// reading is what one run gives.
-type reading struct {
-	locks float64 // a second
-	// handOffs leaves out the times that a contender took the key straight back, while the others slept.
-	handOffs    float64
-	longestWait time.Duration
+// lockers enters Onelane, and redsync at each retry delay.
+func lockers(contenders int, retryDelays ...time.Duration) []entrant {
+	contending := func(connect connector) func(context.Context, trial) (reading, error) {
+		return func(ctx context.Context, t trial) (reading, error) {
+			return contend(ctx, t.redis.addr, connect, contenders, t.length())
+		}
+	}
+	entrants := []entrant{{"onelane", false, contending(connectOnelane)}}
+	for _, delay := range retryDelays {
+		entrants = append(entrants, entrant{fmt.Sprint("redsync, retry ", delay), true, contending(connectRedsync(delay))})
+	}
+	return entrants
 }
 
 // guarded is what the lock protects.
 type guarded struct {
 	holder, lastHolder atomic.Int64
-	locks, handOffs    atomic.Int64
+	locks              atomic.Int64
+	// handOffs leaves out the times that a contender took the key straight back, while the others slept.
+	handOffs atomic.Int64
 }
 
 // visit is a holder's work. It yields, so that a second holder would be seen.
@@ -41,19 +50,19 @@ func (g *guarded) visit(contender int64) error {
 
 // contend has clients take and release one key as fast as they can.
 func contend(ctx context.Context, addr string, connect connector, contenders int, length time.Duration) (reading, error) {
-	lockers := make([]locker, contenders)
-	for i := range lockers {
+	clients := make([]locker, contenders)
+	for i := range clients {
 		l, err := connect(ctx, addr)
 		if err != nil {
-			return reading{}, err
+			return nil, err
 		}
 		defer l.Close()
-		lockers[i] = l
+		clients[i] = l
 	}
 	var g guarded
 	waits, start := make([]time.Duration, contenders), time.Now()
 	group, ctx := errgroup.WithContext(ctx)
-	for i, l := range lockers {
+	for i, l := range clients {
 		group.Go(func() error {
 			for asked := time.Now(); asked.Sub(start) < length; asked = time.Now() {
 				release, err := l.lock(ctx)
@@ -70,5 +79,9 @@ func contend(ctx context.Context, addr string, connect connector, contenders int
 	}
 	err := group.Wait()
 	took := time.Since(start).Seconds()
-	return reading{float64(g.locks.Load()) / took, float64(g.handOffs.Load()) / took, slices.Max(waits)}, err
+	got := reading{lockRate: float64(g.locks.Load()) / took, longestWait: milliseconds(slices.Max(waits))}
+	if contenders > 1 {
+		got[handOffRate] = float64(g.handOffs.Load()) / took
+	}
+	return got, err
 }

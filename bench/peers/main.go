@@ -1,0 +1,109 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"regexp"
+	"runtime/pprof"
+	"slices"
+
+	"github.com/onelane-go/onelane/bench/internal/rig"
+)
+
+var (
+	quick       = flag.Bool("quick", false, "run the ten main measures, with shorter runs for the peers")
+	asJSON      = flag.Bool("json", false, "print one line of JSON for each measure, in place of the tables")
+	only        = flag.String("only", "", "run the measures whose whole name matches this `regexp`")
+	runs        = flag.Int("runs", 3, "runs of each system; the median counts")
+	jobs        = flag.Int("jobs", 100_000, "jobs in a drain; other sizes follow in proportion")
+	onelaneOnly = flag.Bool("onelane-only", false, "leave out the peers")
+	profile     = flag.String("cpuprofile", "", "write a CPU profile of this process to `file`")
+	chart       = flag.String("chart", "", "draw the ratios in this SVG `file`")
+	nodeDir     = flag.String("node-dir", "peers/node", "the `folder` of the peers that run on Node")
+)
+
+func main() {
+	flag.Parse()
+	rig.Main(run)
+}
+
+func run(ctx context.Context) error {
+	measures, err := chosenMeasures()
+	if err != nil {
+		return err
+	}
+	if *profile != "" {
+		file, err := os.Create(*profile)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		if err := pprof.StartCPUProfile(file); err != nil {
+			return err
+		}
+		defer pprof.StopCPUProfile()
+	}
+	node := &nodeProcess{dir: *nodeDir}
+	defer node.stop()
+
+	var all []result
+	var failures []error
+	for _, m := range measures {
+		rows, err := m.take(ctx, node)
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		var results []result
+		if err == nil {
+			results, err = m.results(rows)
+		}
+		if err != nil {
+			failures = append(failures, fmt.Errorf("FAILED %s: %w", m.name, err))
+			fmt.Fprintln(os.Stderr, failures[len(failures)-1])
+			continue
+		}
+		if err := report(m, rows, results); err != nil {
+			return err
+		}
+		if m.judge == nil { // the others are held to limits, and have no place among the peers
+			all = append(all, results...)
+		}
+	}
+	if *chart != "" && len(failures) == 0 {
+		return os.WriteFile(*chart, drawChart(all), 0o644)
+	}
+	return errors.Join(failures...)
+}
+
+func chosenMeasures() ([]measure, error) {
+	switch {
+	case flag.NArg() > 0:
+		return nil, fmt.Errorf("unexpected argument %q: choose measures with --only", flag.Arg(0))
+	case *runs < 1 || *jobs < 2000 || *jobs > 1_000_000:
+		return nil, errors.New("need at least 1 run, and from 2,000 to 1,000,000 jobs")
+	case *onelaneOnly && *chart != "":
+		return nil, errors.New("--chart needs the peers, which --onelane-only leaves out")
+	case *quick && *only == "":
+		return mainMeasures(), nil
+	}
+	pattern, err := regexp.Compile("^(?:" + cmp.Or(*only, ".*") + ")$")
+	if err != nil {
+		return nil, fmt.Errorf("--only: %w", err)
+	}
+	var chosen []measure
+	var names []string
+	for _, m := range slices.Concat(mainMeasures(), furtherMeasures()) {
+		names = append(names, m.name)
+		if pattern.MatchString(m.name) {
+			chosen = append(chosen, m)
+		}
+	}
+	if len(chosen) == 0 {
+		return nil, fmt.Errorf("--only %q matches none of %v", *only, names)
+	}
+	return chosen, nil
+}

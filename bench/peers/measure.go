@@ -1,0 +1,213 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"time"
+
+	"github.com/onelane-go/onelane/bench/internal/rig"
+)
+
+const (
+	// These are shares of a measure's full size.
+	warmUpShare = 0.05
+	shortShare  = 0.2
+
+	runLimit = 10 * time.Minute
+)
+
+// figure is one thing that a run can measure.
+type figure struct {
+	name          string
+	decimals      int
+	lowerIsBetter bool
+}
+
+// reading is what one run gives.
+type reading map[figure]float64
+
+// shortening says when the peers of a measure run at shortShare of Onelane's size.
+type shortening int
+
+const (
+	never shortening = iota
+	whenQuick
+	always
+)
+
+// measure is one comparison.
+type measure struct {
+	name, work string
+	// score is the figure that is compared.
+	score figure
+	// entrants starts with Onelane.
+	entrants []entrant
+	shorten  shortening
+	// exact says that the score does not depend on the machine's load, so that a quick run takes it once.
+	exact     bool
+	redisArgs []string
+	// judge, if set, replaces the comparison with the best peer.
+	judge func([]row) []result
+}
+
+// entrant is a system at one setting.
+type entrant struct {
+	name string
+	peer bool
+	run  func(context.Context, trial) (reading, error)
+}
+
+// trial is what one run has to work with.
+type trial struct {
+	redis *redisServer
+	node  *nodeProcess
+	share float64
+}
+
+// size scales a number of jobs to the trial.
+func (t trial) size(full int) int { return max(1, int(float64(full)*t.share)) }
+
+// length is how long a run that is bounded by time lasts.
+func (t trial) length() time.Duration {
+	full := 2 * time.Second
+	if *quick {
+		full = 500 * time.Millisecond
+	}
+	return time.Duration(float64(full) * t.share)
+}
+
+// errEarly fails Onelane, and disqualifies a peer.
+var errEarly = errors.New("ran a job early")
+
+// row is an entrant's runs.
+type row struct {
+	entrant
+	share        float64
+	readings     []reading
+	disqualified error
+}
+
+func (r row) median(f figure) (value float64, ok bool) {
+	var values []float64
+	for _, got := range r.readings {
+		if value, ok := got[f]; ok {
+			values = append(values, value)
+		}
+	}
+	if len(values) == 0 {
+		return 0, false
+	}
+	return rig.Median(values), true
+}
+
+// take warms each entrant up, then runs them in turn, so that a busy moment costs all alike.
+func (m measure) take(ctx context.Context, node *nodeProcess) ([]row, error) {
+	server, err := startRedis(ctx, m.redisArgs)
+	if err != nil {
+		return nil, err
+	}
+	defer server.stop()
+	rows, rounds := m.rows(), *runs
+	if m.exact && *quick {
+		rounds = 1
+	}
+	for round := range rounds + 1 {
+		for i := range rows {
+			r := &rows[i]
+			if r.disqualified != nil {
+				continue
+			}
+			t, label := trial{server, node, r.share}, fmt.Sprint("run ", round)
+			if round == 0 {
+				t.share, label = warmUpShare, "warm-up"
+			}
+			began := time.Now()
+			got, err := r.attempt(ctx, t)
+			switch {
+			case r.peer && errors.Is(err, errEarly):
+				r.disqualified, r.readings = err, nil
+				fmt.Fprintf(os.Stderr, "%s, %s: %s: disqualified: %v\n", m.name, label, r.name, err)
+			case err != nil:
+				return nil, fmt.Errorf("%s: %w", r.name, err)
+			case round > 0:
+				r.readings = append(r.readings, got)
+				fmt.Fprintf(os.Stderr, "%s, %s: %s: %s %s (%.1f s)\n",
+					m.name, label, r.name, m.score.format(got[m.score]), m.score.name, time.Since(began).Seconds())
+			}
+		}
+	}
+	return rows, nil
+}
+
+func (m measure) rows() (rows []row) {
+	for _, e := range m.entrants {
+		switch {
+		case e.peer && *onelaneOnly:
+		case e.peer && (m.shorten == always || m.shorten == whenQuick && *quick):
+			rows = append(rows, row{entrant: e, share: shortShare})
+		default:
+			rows = append(rows, row{entrant: e, share: 1})
+		}
+	}
+	return rows
+}
+
+func (e entrant) attempt(ctx context.Context, t trial) (reading, error) {
+	ctx, cancel := context.WithTimeout(ctx, runLimit)
+	defer cancel()
+	if err := t.redis.FlushAll(ctx).Err(); err != nil {
+		return nil, err
+	}
+	runtime.GC()
+	return e.run(ctx, t)
+}
+
+// result is a line of --json. Without peers it has only the first two fields.
+type result struct {
+	Measure  string  `json:"measure"`
+	Onelane  float64 `json:"onelane"`
+	Peer     float64 `json:"peer,omitempty"`
+	PeerName string  `json:"peer_name,omitempty"`
+	// Ratio is above 1 if Onelane is better.
+	Ratio float64 `json:"ratio,omitempty"`
+	score figure
+}
+
+func compare(name string, score figure, ours, theirs float64, peer string) result {
+	ratio := ours / theirs
+	if score.lowerIsBetter {
+		ratio = theirs / ours
+	}
+	return result{name, ours, theirs, peer, ratio, score}
+}
+
+// results sets Onelane against the best peer.
+func (m measure) results(rows []row) ([]result, error) {
+	if m.judge != nil {
+		return m.judge(rows), nil
+	}
+	ours, _ := rows[0].median(m.score)
+	if *onelaneOnly {
+		return []result{{Measure: m.name, Onelane: ours, score: m.score}}, nil
+	}
+	var best []result
+	for _, r := range rows {
+		if theirs, ok := r.median(m.score); ok && r.peer {
+			if this := compare(m.name, m.score, ours, theirs, r.name); best == nil || this.Ratio < best[0].Ratio {
+				best = []result{this}
+			}
+		}
+	}
+	if best == nil {
+		return nil, errors.New("every peer was disqualified")
+	}
+	return best, nil
+}
+
+func percentile(values []float64, percent int) float64 {
+	return slices.Sorted(slices.Values(values))[(len(values)*percent+99)/100-1]
+}

@@ -1,0 +1,83 @@
+package main
+
+import (
+	"time"
+
+	"github.com/dustin/go-humanize"
+)
+
+const (
+	mostConcurrency = 500
+	asynqPoll       = 10 * time.Millisecond
+)
+
+var (
+	ours = onelaneOn(redisClient, mostConcurrency)
+
+	bestAsynq   = asynqAt(50, 10, asynqPoll)
+	lockedAsynq = asynqSettings{servers: 50, concurrency: 10, poll: asynqPoll, locks: true}.system()
+	bestBullMQ  = bullMQAt(1, 100)
+	bestGroupMQ = groupMQAt(4, 25)
+
+	everyQueue  = []system{ours, bestAsynq, bestBullMQ, bestGroupMQ}
+	keyedQueues = []system{ours, lockedAsynq, bestGroupMQ}
+)
+
+func asynqAt(servers, concurrency int, poll time.Duration) system {
+	return asynqSettings{servers: servers, concurrency: concurrency, poll: poll}.system()
+}
+
+func bullMQAt(workers, concurrency int) system {
+	return nodeSettings{Library: "bullmq", Workers: workers, Concurrency: concurrency}.system()
+}
+
+func groupMQAt(workers, concurrency int) system {
+	return nodeSettings{Library: "groupmq", Workers: workers, Concurrency: concurrency}.system()
+}
+
+func count(n int, what string) string { return humanize.Comma(int64(n)) + " " + what }
+
+func mainMeasures() []measure {
+	n := *jobs
+	return []measure{
+		{name: "drain", work: count(n, "jobs, no keys"), score: jobRate, shorten: whenQuick,
+			entrants: draining(workload{Jobs: n}, 0).of(everyQueue...)},
+		{name: "keyed_drain", work: count(n, "jobs over 1,000 keys"), score: jobRate, shorten: whenQuick,
+			entrants: draining(workload{Jobs: n, Keys: 1000}, 0).of(keyedQueues...)},
+		{name: "retained_drain", work: count(n, "jobs over 1,000 keys, all retained"), score: jobRate, shorten: whenQuick,
+			entrants: draining(workload{Jobs: n, Keys: 1000, Retain: true}, 0).of(keyedQueues...)},
+		{name: "hot_key", work: count(n/10, "jobs on one key"), score: jobRate,
+			entrants: draining(workload{Jobs: n / 10, Keys: 1}, 0).of(ours, groupMQAt(1, 1))},
+		{name: "enqueue", work: count(n, "jobs from 64 callers, one a call"), score: jobRate, shorten: whenQuick,
+			entrants: enqueuing(workload{Jobs: n, Callers: 64, Batch: 1}).of(everyQueue...)},
+		{name: "bulk_enqueue", work: count(n, "jobs from 4 callers, 100 a call"), score: jobRate, shorten: whenQuick,
+			entrants: enqueuing(workload{Jobs: n, Callers: 4, Batch: 100}).of(ours, bestBullMQ, bestGroupMQ)},
+		{name: "memory", work: count(n, "waiting jobs, no keys"), score: waitingBytes, exact: true,
+			entrants: enqueuing(workload{Jobs: n}).of(everyQueue...)},
+		{name: "idle_latency", work: "from enqueue to start, on idle workers", score: p50,
+			entrants: method(idleStart).of(ours, asynqAt(50, 10, time.Millisecond), bestBullMQ, bestGroupMQ)},
+		{name: "delay_lateness", work: "from due to start, and never early", score: p99,
+			entrants: method(delayedStart).of(everyQueue...)},
+		{name: "lock_handoff", work: "16 contenders for one key", score: handOffRate,
+			entrants: lockers(16, 0, 100*time.Microsecond, 300*time.Microsecond, time.Millisecond, 3*time.Millisecond, 10*time.Millisecond)},
+	}
+}
+
+func furtherMeasures() []measure {
+	n := *jobs
+	// A rewrite would fall on whichever entrant happened to fill the file.
+	aof := []string{"--appendonly", "yes", "--appendfsync", "everysec", "--auto-aof-rewrite-percentage", "0"}
+	return []measure{
+		{name: "drain_aof", work: count(n, "jobs, no keys, with the append-only file synced every second"), score: jobRate, shorten: always,
+			redisArgs: aof, entrants: draining(workload{Jobs: n}, 0).of(everyQueue...)},
+		{name: "drain_delay", work: count(n, "jobs, no keys, with 1 ms added to each round trip"), score: jobRate, shorten: always,
+			entrants: draining(workload{Jobs: n}, time.Millisecond).of(ours, bestAsynq, asynqAt(250, 2, asynqPoll), bullMQAt(5, 100), groupMQAt(20, 25))},
+		{name: "drain_concurrency_10", work: count(n, "jobs, no keys, 10 at a time"), score: jobRate, shorten: always,
+			entrants: draining(workload{Jobs: n}, 0).of(onelaneOn(redisClient, 10), asynqAt(10, 1, asynqPoll), bullMQAt(1, 10))},
+		{name: "drain_request_ids", work: count(n, "jobs with request ids, no keys"), score: jobRate, shorten: always,
+			entrants: draining(workload{Jobs: n, RequestIDs: true}, 0).of(everyQueue...)},
+		{name: "enqueue_request_ids", work: count(n, "jobs with request ids from 64 callers, one a call"), score: jobRate, shorten: always,
+			entrants: enqueuing(workload{Jobs: n, RequestIDs: true, Callers: 64, Batch: 1}).of(everyQueue...)},
+		{name: "lock_alone", work: "one client takes and releases a key", score: lockRate, entrants: lockers(1, 0)},
+	}
+}
