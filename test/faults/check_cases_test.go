@@ -42,6 +42,11 @@ func (s *story) lose(jobsSince, at instant) *story {
 	return s
 }
 
+func (s *story) spare(key string) *story {
+	s.Losses[len(s.Losses)-1].Spared = []string{key}
+	return s
+}
+
 func TestCheckersExcuseNoMoreThanTheyMust(t *testing.T) {
 	const lane, exclusive, lock = lanePrefix + "1", exclusivePrefix + "1", lockPrefix + "a"
 	const otherProducers = worksPerActor + 1
@@ -54,6 +59,7 @@ func TestCheckersExcuseNoMoreThanTheyMust(t *testing.T) {
 		"with the data":            {func(s *story) { s.send(lane, 1, 1).lose(0, 5) }, nil},
 		"though it was replicated": {func(s *story) { s.send(lane, 1, 1).lose(3, 5) }, []rule{noJobLost}},
 		"after the loss":           {func(s *story) { s.lose(0, 5).send(lane, 1, 7) }, []rule{noJobLost}},
+		"on another shard":         {func(s *story) { s.send(lane, 1, 1).lose(0, 5).spare(lane) }, []rule{noJobLost}},
 		"on its fifth lost lease":  {func(s *story) { s.send(lane, 1, 1).Failed = []failure{{1, 5}} }, nil},
 		"on its fourth":            {func(s *story) { s.send(lane, 1, 1).Failed = []failure{{1, 4}} }, []rule{noJobLost}},
 		"a refused job runs": {func(s *story) {
@@ -65,7 +71,23 @@ func TestCheckersExcuseNoMoreThanTheyMust(t *testing.T) {
 			s.send(lane, 2, 1).lose(0, 5).run(lane, 2, 10).Records[1].JobID = "first"
 			s.Records = append(s.Records, record{Kind: repeated, Work: 2, At: 7})
 		}, nil},
-		"a job is early": {func(s *story) { s.send(lane, 1, 1).run(lane, 1, 10).Records[0].Delay = 10 }, []rule{neverEarly}},
+		"though the replica had its request id": {func(s *story) {
+			s.send(lane, 2, 1).lose(3, 5).run(lane, 2, 10).Records[1].JobID = "first"
+			s.Records = append(s.Records, record{Kind: repeated, Work: 2, At: 7})
+		}, []rule{admittedOnce}},
+		"a refused job runs long before a loss": {func(s *story) {
+			s.Records = []record{{Kind: submitted, Key: lane, Work: 1, At: 1}, {Kind: refused, Work: 1, At: 2}}
+			s.run(lane, 1, 10).lose(0, 50)
+		}, []rule{admittedOnce}},
+		"an abandoned job doubles long before a loss": {func(s *story) {
+			s.Records = []record{{Kind: submitted, Key: lane, Work: 1, At: 1}, {Kind: abandoned, Work: 1, At: 2}}
+			s.run(lane, 1, 10).run(lane, 1, 20).lose(0, 50).Records[2].JobID = "first"
+		}, []rule{admittedOnce, effectOnce}},
+		"two hold a lane just after a loss": {func(s *story) {
+			s.lose(0, 5).send(lane, 1, 7).send(lane, 2, 7).run(lane, 1, 10).run(lane, 2, 11)
+		}, []rule{oneHolder}},
+		"a forgotten holder outranks the next": {func(s *story) { s.hold(lock, 1, 2, 10, 18).lose(0, 11).hold(lock, 2, 1, 14, 16) }, []rule{fencesRise}},
+		"a job is early":                       {func(s *story) { s.send(lane, 1, 1).run(lane, 1, 10).Records[0].Delay = 10 }, []rule{neverEarly}},
 		"a job passes another producer's": {func(s *story) {
 			s.send(lane, 1, 1).send(lane, otherProducers, 3).run(lane, otherProducers, 10).run(lane, 1, 20)
 		}, []rule{orderKept}},

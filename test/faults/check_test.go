@@ -33,7 +33,13 @@ type evidence struct {
 // It is the only excuse that the checkers accept, and only for what it touched.
 type loss struct {
 	From, To  instant
-	JobsSince instant // jobs acknowledged before this must survive
+	JobsSince instant  // jobs acknowledged before this must survive
+	Spared    []string // the keys of other shards
+}
+
+// struck reports whether it may have happened to a key between two times.
+func (l loss) struck(key string, from, to instant) bool {
+	return from < l.To && l.From < to && !slices.Contains(l.Spared, key)
 }
 
 type failure struct {
@@ -85,6 +91,7 @@ type job struct {
 	key     string
 	sent    instant
 	resent  instant // the last time
+	closed  instant // when its producer last had an answer, or gave up
 	delay   time.Duration
 	acks    []record
 	ids     []string
@@ -133,6 +140,7 @@ func check(e evidence) verdict {
 	}
 	for key, holds := range c.byKey {
 		c.checkHolders(holds)
+		c.checkForgottenFences(holds)
 		if isLock(key) {
 			c.checkLinearizable(key, holds)
 			continue
@@ -178,14 +186,23 @@ func (c *checker) index() {
 		case acknowledged:
 			j := c.job(rec.Work)
 			j.acks, j.ids = append(j.acks, rec), append(j.ids, rec.JobID)
+			j.closed = rec.At
 		case refused:
-			c.job(rec.Work).refused = true
+			j := c.job(rec.Work)
+			j.refused, j.closed = true, rec.At
+		case abandoned:
+			c.job(rec.Work).closed = rec.At
 		case began:
 			holds[id] = c.begin(rec)
 		case ended:
 			holds[id].ended, holds[id].Until = rec.At, rec.Until
 		case released:
 			holds[id].released = rec.At
+		}
+	}
+	for _, j := range c.byWork {
+		for _, h := range j.holds {
+			h.Asked = max(h.At.add(-c.Lease), j.sent) // or later, if the lease that it was given is still valid
 		}
 	}
 	for _, f := range c.Failed {
@@ -200,15 +217,20 @@ func (c *checker) begin(rec record) *hold {
 		return h
 	}
 	c.attempts++
-	h.Asked = rec.At.add(-c.Lease) // or later, if the lease that it was given is still valid
 	j := c.job(rec.Work)
 	j.holds, j.ids = append(j.holds, h), append(j.ids, rec.JobID)
 	return h
 }
 
-// crashedBetween reports whether a loss may have happened between two times.
-func (c *checker) crashedBetween(from, to instant) bool {
-	return slices.ContainsFunc(c.Losses, func(l loss) bool { return from < l.To && l.From < to })
+func (c *checker) crashedBetween(key string, from, to instant) bool {
+	return slices.ContainsFunc(c.Losses, func(l loss) bool { return l.struck(key, from, to) })
+}
+
+// forgottenBefore reports whether a loss before some time may have taken a job's admission with it.
+func (c *checker) forgottenBefore(j *job, until instant) bool {
+	return slices.ContainsFunc(c.Losses, func(l loss) bool {
+		return l.struck(j.key, j.sent, until) && min(l.JobsSince, l.From) < j.acknowledgedAt()
+	})
 }
 
 func (c *checker) checkEffects() {
@@ -229,7 +251,7 @@ func (c *checker) checkEffects() {
 
 func (c *checker) checkJob(j *job) {
 	mustSurvive := func(ack record) bool {
-		return !slices.ContainsFunc(c.Losses, func(l loss) bool { return ack.Asked < l.To && l.JobsSince < ack.At })
+		return !slices.ContainsFunc(c.Losses, func(l loss) bool { return l.struck(j.key, ack.Asked, forever) && l.JobsSince < ack.At })
 	}
 	switch {
 	case j.effects > 0:
@@ -244,10 +266,11 @@ func (c *checker) checkJob(j *job) {
 
 	// With no request id, a call that is resent across a loss makes a second job, with an effect of its own.
 	ids := slices.Compact(slices.Sorted(slices.Values(j.ids)))
-	if j.effects > 1 && (j.work.hasRequestID() || j.effects > len(ids) || !c.crashedBetween(j.sent, j.acknowledgedAt())) {
+	forgotten := c.forgottenBefore(j, j.lastAnswer())
+	if j.effects > 1 && (j.work.hasRequestID() || j.effects > len(ids) || !forgotten) {
 		c.report(effectOnce, "work %d of %s has %d effects", j.work, j.key, j.effects)
 	}
-	if (len(ids) > 1 || j.refused && len(ids) > 0) && !c.crashedBetween(j.sent, j.lastAnswer()) {
+	if (len(ids) > 1 || j.refused && len(ids) > 0) && !forgotten {
 		c.report(admittedOnce, "work %d of %s (refused: %t) became %v", j.work, j.key, j.refused, ids)
 	}
 	for _, h := range j.holds {
@@ -259,15 +282,15 @@ func (c *checker) checkJob(j *job) {
 
 // lastAnswer is when the job was no longer on its way to the store.
 func (j *job) lastAnswer() instant {
-	if len(j.acks) == 0 || j.acks[len(j.acks)-1].At < j.resent {
-		return forever
+	if j.closed <= max(j.sent, j.resent) {
+		return forever // its producer was killed
 	}
-	return j.acks[len(j.acks)-1].At
+	return j.closed
 }
 
 // undisturbed leaves out the attempts at jobs that a loss may have taken back, revived or repeated.
 func (c *checker) undisturbed(holds []*hold) []*hold {
-	return slices.DeleteFunc(slices.Clone(holds), func(h *hold) bool { return c.crashedBetween(c.job(h.Work).sent, h.At) })
+	return slices.DeleteFunc(slices.Clone(holds), func(h *hold) bool { return c.crashedBetween(h.Key, c.job(h.Work).sent, h.At) })
 }
 
 // checkOrder follows a lane's attempts in the order that they were granted.
@@ -311,11 +334,30 @@ func (c *checker) checkExclusive(holds []*hold) {
 	}
 }
 
-// lasting leaves out the holds that a store may have forgotten while their holders believed in them.
+// mayBeForgotten reports whether a store may have lost a hold while its holder believed in it.
+func (c *checker) mayBeForgotten(h *hold) bool {
+	return c.crashedBetween(h.Key, h.Asked, max(h.At, h.validUntil(), h.released))
+}
+
 func (c *checker) lasting(holds []*hold) []*hold {
-	return slices.DeleteFunc(slices.Clone(holds), func(h *hold) bool {
-		return c.crashedBetween(h.Asked, max(h.At, h.validUntil(), h.released))
-	})
+	return slices.DeleteFunc(slices.Clone(holds), c.mayBeForgotten)
+}
+
+// checkForgottenFences holds even a forgotten hold to its fence, which is all that stops its late writes.
+func (c *checker) checkForgottenFences(holds []*hold) {
+	compare := func(earlier, later *hold) {
+		if earlier.At < later.Asked && later.wasValid() && later.Fence <= earlier.Fence {
+			c.report(fencesRise, "%s went from %v to %v", later.Key, earlier, later)
+		}
+	}
+	for _, h := range holds {
+		if c.mayBeForgotten(h) {
+			for _, other := range holds {
+				compare(h, other)
+				compare(other, h)
+			}
+		}
+	}
 }
 
 // checkHolders compares holds by the clock. It goes on across losses, since fences must rise through them.

@@ -47,7 +47,7 @@ func TestFaults(t *testing.T) {
 func (r *run) strike(f fault) {
 	since := now()
 	for range mostTries {
-		if r.inject(f); saw(r.history, f.shows, since) {
+		if r.inject(f) || saw(r.history, f.shows, since) {
 			r.Logf("%s: over in %v", f.name, time.Duration(now()-since).Round(time.Millisecond))
 			return
 		}
@@ -63,7 +63,8 @@ func TestCheckersNoticeAMissingSafeguard(t *testing.T) {
 		fault   fault
 		breaks  []rule
 	}{
-		{noStoreFence, freeze, []rule{oneHolder, locksLinearize}},
+		{noJobFence, freeze, []rule{oneHolder}},
+		{noLockFence, freeze, []rule{oneHolder, locksLinearize}},
 		{noEffectFence, freeze, []rule{noStaleEffect}},
 		{noReplayGuard, droppedReplies, []rule{admittedOnce, effectOnce}},
 		{noLaneHold, latency, []rule{orderKept, oneHolder}},

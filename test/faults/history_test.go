@@ -45,9 +45,10 @@ const (
 	submitted    recordKind = "submitted" // before a job is first sent
 	repeated     recordKind = "repeated"  // before an acknowledged job is sent again
 	acknowledged recordKind = "acknowledged"
-	refused      recordKind = "refused" // in a way which says that nothing was written
-	began        recordKind = "began"   // a job's attempt, or a turn at a lock
-	ended        recordKind = "ended"   // before the store is told
+	refused      recordKind = "refused"   // in a way which says that nothing was written
+	abandoned    recordKind = "abandoned" // with its outcome unknown
+	began        recordKind = "began"     // a job's attempt, or a turn at a lock
+	ended        recordKind = "ended"     // before the store is told
 	released     recordKind = "released"
 	noted        recordKind = "noted"
 	injected     recordKind = "injected"
@@ -70,14 +71,15 @@ type record struct {
 
 // Notes show that a fault has had its effect.
 const (
-	sawDeadHolder  = "a holder was killed"
-	sawDeadWriter  = "a writer was killed inside its transaction"
-	sawLateHolder  = "a holder woke after its lease"
-	sawSlowCall    = "a call took 200 ms"
-	sawNoAnswer    = "a call got no answer"
-	sawFullStore   = "a call found the store full"
-	sawNoScript    = "a script was missing"
-	sawRedirection = "a call was redirected"
+	sawDeadHolder   = "a holder was killed"
+	sawDeadWriter   = "a writer was killed inside its transaction"
+	sawLateHolder   = "a holder woke after its lease"
+	sawSlowCall     = "a call took 200 ms"
+	sawNoAnswer     = "a call got no answer"
+	sawFullStore    = "a call found the store full"
+	sawNoScript     = "a script was missing"
+	sawStaleReplica = "the primary died ahead of its replica"
+	sawRedirection  = "a call was redirected"
 )
 
 // recorder is an actor's end of the history. It keeps no buffer, so kill -9 loses nothing.

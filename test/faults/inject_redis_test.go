@@ -16,8 +16,8 @@ var (
 	restart          = fault{"restart with data", (*run).restart, sawNoAnswer}
 	wipe             = fault{"restart without data", (*run).wipe, sawNoAnswer}
 	scriptFlush      = fault{"script flush", (*run).flushScripts, sawNoScript}
-	sentinelFailover = fault{"Sentinel failover", (*run).failOverSentinel, sawNoAnswer}
-	clusterFailover  = fault{"Cluster failover", (*run).failOverCluster, sawNoAnswer}
+	sentinelFailover = fault{"Sentinel failover", (*run).failOverSentinel, sawStaleReplica}
+	clusterFailover  = fault{"Cluster failover", (*run).failOverCluster, sawStaleReplica}
 	reshard          = fault{"resharding", (*run).reshard, sawRedirection}
 )
 
@@ -34,9 +34,45 @@ func (r *run) wipe() {
 
 // crash kills the first primary, and declares that it may have lost the jobs that it took since a time.
 func (r *run) crash(since instant) {
+	spared := r.keysOfOtherShards()
 	from := now()
 	r.primaries[0].Kill()
-	r.losses = append(r.losses, loss{JobsSince: since, From: from, To: now()})
+	r.losses = append(r.losses, loss{JobsSince: since, From: from, To: now(), Spared: spared})
+}
+
+func (r *run) keysOfOtherShards() []string {
+	if len(r.primaries) == 1 {
+		return nil
+	}
+	keys := slices.Clone(lockKeys)
+	for n := range r.script.Lanes {
+		keys = append(keys, fmt.Sprint(lanePrefix, n))
+	}
+	for n := range exclusiveKeys {
+		keys = append(keys, fmt.Sprint(exclusivePrefix, n))
+	}
+	onFirst := map[string]bool{} // by tag
+	return slices.DeleteFunc(keys, func(key string) bool {
+		tag := tagOf(key)
+		if _, known := onFirst[tag]; !known {
+			onFirst[tag] = r.owns(r.primaries[0], r.slotOf(tag))
+		}
+		return onFirst[tag]
+	})
+}
+
+// tagOf returns the hash tag under which a Cluster keeps a lane or a lock.
+func tagOf(key string) string {
+	if isLock(key) {
+		return fmt.Sprint("l:", store.LockShardOf(key))
+	}
+	return partitionTag(store.PartitionOf(key, clusterPartitions))
+}
+
+func partitionTag(number int) string { return fmt.Sprint("q:default:", number) }
+
+func (r *run) slotOf(tag string) int64 {
+	return r.primaries[0].Do(r, "CLUSTER", "KEYSLOT", tag).(int64)
 }
 
 // awaitError waits until the primaries have answered with an error of some kind once more.
@@ -73,11 +109,14 @@ func (r *run) crashAheadOfReplica() {
 	r.replica.Freeze(r)
 	defer r.replica.Thaw(r)
 	primary.Do(r, "CLIENT", "KILL", "TYPE", "replica")
-	cut := now()
+	cut, sent := now(), figure(r, primary, "master_repl_offset")
 	testenv.Eventually(r, "the primary to run ahead", func() bool {
 		return saw(r.history, acknowledged, cut) || saw(r.history, sawNoAnswer, cut)
 	})
 	time.Sleep(between(r.dice, 0, r.script.Lease/4))
+	if figure(r, primary, "master_repl_offset") > sent {
+		r.history.note(sawStaleReplica)
+	}
 	if r.waits {
 		inStep = forever
 	}
@@ -114,12 +153,12 @@ func (r *run) failOverCluster() {
 
 // reshard moves the slot of a partition or a lock to another shard, as redis-cli does: a few keys at a time.
 func (r *run) reshard() {
-	tag := fmt.Sprintf("q:default:%d", r.dice.IntN(clusterPartitions))
+	tag := partitionTag(r.dice.IntN(clusterPartitions))
 	if r.dice.IntN(4) == 0 {
-		tag = fmt.Sprintf("l:%d", store.LockShardOf(lockKeys[r.dice.IntN(len(lockKeys))]))
+		tag = tagOf(lockKeys[r.dice.IntN(len(lockKeys))])
 	}
-	slot := r.primaries[0].Do(r, "CLUSTER", "KEYSLOT", tag)
-	owner := slices.IndexFunc(r.primaries, func(node *testenv.Redis) bool { return r.owns(node, slot.(int64)) })
+	slot := r.slotOf(tag)
+	owner := slices.IndexFunc(r.primaries, func(node *testenv.Redis) bool { return r.owns(node, slot) })
 	from, to := r.primaries[owner], r.primaries[(owner+1+r.dice.IntN(len(r.primaries)-1))%len(r.primaries)]
 	host, port := hostAndPort(to)
 	r.awaitError("MOVED", sawRedirection, func() {

@@ -117,11 +117,12 @@ func (a *actor) submit(batch []submission) (repeatable []submission) {
 				}
 			case (busy || full) && !wasIn:
 				records = append(records, record{Kind: refused, Work: s.Work})
-			case busy:
-			case !full && !errors.Is(result.Err, onelane.ErrUnavailable):
+			case !busy && !full && !errors.Is(result.Err, onelane.ErrUnavailable):
 				must(result.Err)
-			case s.spec.RequestID != "":
+			case !busy && s.spec.RequestID != "":
 				again = append(again, s)
+			default:
+				records = append(records, record{Kind: abandoned, Work: s.Work})
 			}
 		}
 		a.write(records...)

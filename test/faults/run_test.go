@@ -103,10 +103,13 @@ func (r *run) awaitRecovery() {
 	}
 }
 
-func (r *run) inject(f fault) {
-	r.history.add(record{Kind: injected, At: now(), Note: f.name})
+// inject reports whether the history shows the fault's effect.
+func (r *run) inject(f fault) (struck bool) {
+	since := now()
+	r.history.add(record{Kind: injected, At: since, Note: f.name})
 	f.inject(r)
 	r.awaitRecovery()
+	return saw(r.history, f.shows, since)
 }
 
 // finish lets the queue drain, stops the actors, and checks all that happened.

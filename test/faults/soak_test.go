@@ -14,7 +14,7 @@ import (
 
 var (
 	soakJobs   = flag.Int("jobs", 0, "the soak goes on until this many jobs have had their effect")
-	soakFaults = flag.Int("faults", 0, "and until this many faults have been injected")
+	soakFaults = flag.Int("faults", 0, "and until this many faults have struck")
 	soakLimit  = flag.Duration("limit", time.Hour, "after this long the soak injects nothing more, and fails if it is short")
 	soakWidth  = flag.Int("width", 4, "how many runs the soak keeps going side by side")
 )
@@ -42,7 +42,7 @@ var scenarios = []struct {
 	{"Sentinel with replicas=1", onSentinelWithReplicas, []fault{kill, freeze, scriptFlush, sentinelFailover}},
 }
 
-// tally adds up a soak. Jobs count once their run has been checked.
+// tally adds up a soak. Jobs count once their run has been checked, and faults if they struck.
 type tally struct {
 	mu sync.Mutex
 	totals
@@ -93,10 +93,10 @@ func TestSoak(t *testing.T) {
 				t.Run(fmt.Sprint(number, " ", scenario.name), func(t *testing.T) {
 					r := start(t, newLedger, scenario.deploy, part{workload: load, Seed: *seed<<16 + uint64(number)})
 					var names []string
-					for len(names) < length && goesOn() {
-						f := scenario.faults[r.dice.IntN(len(scenario.faults))]
-						r.inject(f)
-						names = append(names, f.name)
+					for n := 0; n < length && goesOn(); n++ {
+						if f := scenario.faults[r.dice.IntN(len(scenario.faults))]; r.inject(f) {
+							names = append(names, f.name)
+						}
 					}
 					v := r.finish()
 					v.mustBeClean(t)

@@ -19,7 +19,8 @@ import (
 type flaw string
 
 const (
-	noStoreFence  flaw = "the store's fence check"
+	noJobFence    flaw = "the store's fence check on jobs"
+	noLockFence   flaw = "the store's fence check on locks"
 	noEffectFence flaw = "the effect's fence check"
 	noReplayGuard flaw = "the replay guard"
 	noLaneHold    flaw = "the lane hold"
@@ -76,13 +77,21 @@ func (t tapped) Enqueue(ctx context.Context, call store.Call, p store.Partition,
 }
 
 func (t tapped) Exchange(ctx context.Context, call store.Call, p store.Partition, outcomes []store.Outcome, want store.Want) (store.Exchanged, error) {
+	if t.actor.Flaw == noJobFence {
+		outcomes = slices.Clone(outcomes)
+		for i, outcome := range outcomes {
+			if job, err := t.Job(ctx, p, outcome.ID); err == nil && job != nil {
+				outcomes[i].Fence = job.Fence // ends the attempt, whoever is making it
+			}
+		}
+	}
 	return observe(t.actor, call, func(call store.Call) (store.Exchanged, error) {
 		return t.wholeStore.Exchange(ctx, call, p, outcomes, want)
 	})
 }
 
 func (t tapped) StepLocks(ctx context.Context, call store.Call, shard int, steps store.Steps) (store.Stepped, error) {
-	if t.actor.Flaw == noStoreFence {
+	if t.actor.Flaw == noLockFence {
 		steps.List = slices.Clone(steps.List)
 		for i, step := range steps.List {
 			if step.Op == store.OpRelease {

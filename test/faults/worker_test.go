@@ -63,6 +63,9 @@ func (w *worker) handle(ctx context.Context, job *onelane.Job[step]) error {
 		if time.Sleep(between(dice, 0, w.Linger)); dice.IntN(2000) == 0 {
 			time.Sleep(w.Lease / 3) // long enough to be renewed
 		}
+		if job.Attempt > job.Failures+1 {
+			time.Sleep(w.Lease * 2 / 5) // so that it still runs when a frozen predecessor wakes and reports
+		}
 		if w.plain != nil && !fails {
 			if err := w.plain.increment(ctx, w.actor, s); err != nil {
 				return err
