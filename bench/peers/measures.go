@@ -12,7 +12,8 @@ const (
 )
 
 var (
-	ours = onelaneOn(redisClient, mostConcurrency)
+	ours       = onelaneOn(redisClient, mostConcurrency)
+	sqliteOurs = onelaneOn(sqliteClient, mostConcurrency)
 
 	bestAsynq   = asynqAt(50, 10, asynqPoll)
 	lockedAsynq = asynqSettings{servers: 50, concurrency: 10, poll: asynqPoll, locks: true}.system()
@@ -79,5 +80,12 @@ func furtherMeasures() []measure {
 		{name: "enqueue_request_ids", work: count(n, "jobs with request ids from 64 callers, one a call"), score: jobRate, shorten: always,
 			entrants: enqueuing(workload{Jobs: n, RequestIDs: true, Callers: 64, Batch: 1}).of(everyQueue...)},
 		{name: "lock_alone", work: "one client takes and releases a key", score: lockRate, entrants: lockers(1, 0)},
+		{name: "sqlite", work: count(n/2, "whole jobs, retained, with every commit synced"), score: jobRate,
+			entrants: wholeJobs(workload{Jobs: n / 2, Retain: true}).of(sqliteOurs, riverAt(time.Millisecond), riverAt(20*time.Millisecond))},
+		{name: "sqlite_yardstick", work: count(n/2, "whole jobs over 1,000 keys, beside a bare table"), score: jobRate,
+			entrants: append(wholeJobs(workload{Jobs: n / 2, Keys: 1000, Retain: true}).of(sqliteOurs), entrant{"bare table, a commit a step", true, commitEachStep})},
+		{name: "memcache", work: "100-byte gets from 64 callers", score: getRate, entrants: cacheClients(64)},
+		{name: "memcache_alone", work: "100-byte gets from one caller", score: getRate, entrants: cacheClients(1)},
+		growth(n),
 	}
 }

@@ -1,0 +1,53 @@
+// Command peers measures Onelane beside the systems that it could replace.
+// Run it with scripts/bench, which installs them.
+//
+// # Method
+//
+// Each measure starts its own Redis on loopback, without persistence. Every
+// entrant warms up at a twentieth of the size. Then they take turns, each on an
+// emptied Redis, and the median counts. Onelane is set against the best peer.
+// Payloads are 100 bytes, handlers only note that they ran, and nothing is
+// retained unless stated. Producers and workers have separate clients, which
+// connect before any window opens. A run fails unless every job ran once, in its
+// key's order if the system promises that, and the store's counts agree.
+//
+//   - A drain runs from starting the workers on a full queue until the store
+//     counts no unfinished job. Redis CPU comes from INFO, over the same window.
+//   - An enqueue runs from the first call to the last answer, with no worker.
+//   - memory is the rise in used_memory, without client buffers.
+//   - idle_latency sends 200 jobs 5 ms apart, and times each from the start of
+//     its enqueue call to the start of its handler.
+//   - delay_lateness has 300 jobs fall due over one second, each counted from the
+//     start of its enqueue call. A peer that is over 1 ms early is disqualified.
+//     If Onelane is early at all, the run fails.
+//   - lock_handoff counts the times that the key passes to another contender.
+//     Each has its own client, and two holders at once fail the run.
+//   - drain_delay puts a proxy before the workers, which holds replies for 1 ms.
+//   - sqlite times the enqueue, in batches of 500, and the drain together. Both
+//     sides use modernc.org/sqlite, with WAL and synchronous=FULL.
+//   - growth sets Onelane against limits. Its worker memory is the live heap and
+//     stacks that starting the worker adds. Its longest script is from SLOWLOG,
+//     which counts wall time, and so needs a quiet machine.
+//
+// To save time, the peers get a fifth of the jobs in the further drains and
+// enqueues, and with --quick also in the main ones, but for hot_key. They are then
+// credited with the better of their whole rate and their rate over the middle 80%
+// of the jobs. Onelane always has the full size and the whole window. --quick also
+// takes memory once, and gives locks 0.5 s in place of 2 s.
+//
+// # Settings
+//
+// A name such as 50×10 is workers × concurrency. measures.go has each measure's entrants.
+//
+//   - Onelane is one worker of 500, through the public API, with its defaults.
+//   - asynq is 50×10 on go-redis's automatic pipelines, polling every 10 ms, or
+//     1 ms for idle_latency. It has no bulk enqueue. For keyed work each handler
+//     holds a redsync lock, which does not keep order.
+//   - BullMQ is 1×100. Its free edition has no keys.
+//   - groupmq is 4×25, or 1×1 on one key. A job without a key is its own group.
+//     Enqueues use autoBatch, and delayed jobs are polled for every millisecond.
+//   - redsync is tried at six retry delays, from 0 to 10 ms.
+//   - River has 500 workers, one connection and InsertManyFast, at two cooldowns.
+//   - Request ids are asynq's TaskID and the others' jobId. Unlike Onelane's,
+//     they are forgotten with the job.
+package main
