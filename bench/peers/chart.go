@@ -11,7 +11,7 @@ import (
 // are mid-tones, so that it can be read on a light page and on a dark one.
 func drawChart(results []result) []byte {
 	const (
-		width, left, longestBar = 760, 170, 400
+		width, left, longestBar = 800, 170, 400
 		top, rowHeight          = 44, 28
 		ink, ahead, behind      = "#768390", "#2f81f7", "#c9721a"
 	)

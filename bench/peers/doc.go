@@ -43,7 +43,7 @@
 //   - asynq is 50×10 on go-redis's automatic pipelines, polling every 10 ms, or
 //     1 ms for idle_latency. It has no bulk enqueue. For keyed work each handler
 //     holds a redsync lock, which does not keep order.
-//   - BullMQ is 1×100. Its free edition has no keys.
+//   - BullMQ is 1×100, and also 1×1 for idle_latency. Its free edition has no keys.
 //   - groupmq is 4×25, or 1×1 on one key. A job without a key is its own group.
 //     Enqueues use autoBatch, and delayed jobs are polled for every millisecond.
 //   - redsync is tried at six retry delays, from 0 to 10 ms.

@@ -14,15 +14,10 @@ type nodeSettings struct {
 	Library     string `json:"library"`
 	Workers     int    `json:"workers"`
 	Concurrency int    `json:"concurrency"`
-	// Pipelined turns on ioredis's automatic pipelines.
-	Pipelined bool `json:"pipelined"`
 }
 
 func (s nodeSettings) system() system {
 	name := fmt.Sprintf("%s %d×%d", s.Library, s.Workers, s.Concurrency)
-	if s.Pipelined {
-		name += ", pipelined"
-	}
 	return system{name: name, peer: true, ordered: s.Library == "groupmq", bulk: true,
 		open: func(ctx context.Context, t trial, at place, w workload) (session, error) {
 			setup := map[string]any{"settings": s, "load": w, "producers": at.producers, "workers": at.workers, "retainedJobs": retainedJobs}

@@ -4,7 +4,7 @@ import { Redis } from 'ioredis';
 
 /**
  * @typedef {object} Setup
- * @property {{library: 'bullmq' | 'groupmq', workers: number, concurrency: number, pipelined: boolean}} settings
+ * @property {{library: 'bullmq' | 'groupmq', workers: number, concurrency: number}} settings
  * @property {{jobs: number, keys: number, retain: boolean, requestIds: boolean, callers: number, batch: number, pauseMs: number, delaysMs?: number[]}} load
  * @property {string} producers Redis's address for the producers.
  * @property {string} workers Redis's address for the workers.
@@ -48,7 +48,7 @@ export class Session {
     this.#seen = { sentAt: new Array(setup.load.jobs).fill(0), started: [], startedAt: [] };
     this.#driver = opener(
       setup,
-      (address) => this.#connect(address, setup.settings.pipelined),
+      (address) => this.#connect(address),
       (payload) => this.#handle(payload),
     );
   }
@@ -60,9 +60,9 @@ export class Session {
     return session;
   }
 
-  /** @param {string} address @param {boolean} enableAutoPipelining */
-  async #connect(address, enableAutoPipelining) {
-    const redis = new Redis(`redis://${address}`, { maxRetriesPerRequest: null, enableAutoPipelining });
+  /** @param {string} address */
+  async #connect(address) {
+    const redis = new Redis(`redis://${address}`, { maxRetriesPerRequest: null });
     this.#connections.push(redis);
     await redis.ping();
     return redis;
