@@ -33,7 +33,8 @@
 // enqueues, and with --quick also in the main ones, but for hot_key. They are then
 // credited with the better of their whole rate and their rate over the middle 80%
 // of the jobs. Onelane always has the full size and the whole window. --quick also
-// takes memory once, and gives locks 0.5 s in place of 2 s.
+// takes memory once, halves hot_key for all, gives locks 0.5 s in place of 2 s,
+// and leaves groupmq out of drain and memory, where it is last by far.
 //
 // # Settings
 //

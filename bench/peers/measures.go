@@ -39,22 +39,25 @@ func groupMQAt(workers, concurrency int) system {
 func count(n int, what string) string { return humanize.Comma(int64(n)) + " " + what }
 
 func mainMeasures() []measure {
-	n := *jobs
+	n, hotJobs, keyless := *jobs, *jobs/10, everyQueue
+	if *quick { // with a group for each job, groupmq is last by far, and slow to show it
+		hotJobs, keyless = n/20, []system{ours, bestAsynq, bestBullMQ}
+	}
 	return []measure{
 		{name: "drain", work: count(n, "jobs, no keys"), score: jobRate, shorten: whenQuick,
-			entrants: draining(workload{Jobs: n}, 0).of(everyQueue...)},
+			entrants: draining(workload{Jobs: n}, 0).of(keyless...)},
 		{name: "keyed_drain", work: count(n, "jobs over 1,000 keys"), score: jobRate, shorten: whenQuick,
 			entrants: draining(workload{Jobs: n, Keys: 1000}, 0).of(keyedQueues...)},
 		{name: "retained_drain", work: count(n, "jobs over 1,000 keys, all retained"), score: jobRate, shorten: whenQuick,
 			entrants: draining(workload{Jobs: n, Keys: 1000, Retain: true}, 0).of(keyedQueues...)},
-		{name: "hot_key", work: count(n/10, "jobs on one key"), score: jobRate,
-			entrants: draining(workload{Jobs: n / 10, Keys: 1}, 0).of(ours, groupMQAt(1, 1))},
+		{name: "hot_key", work: count(hotJobs, "jobs on one key"), score: jobRate,
+			entrants: draining(workload{Jobs: hotJobs, Keys: 1}, 0).of(ours, groupMQAt(1, 1))},
 		{name: "enqueue", work: count(n, "jobs from 64 callers, one a call"), score: jobRate, shorten: whenQuick,
 			entrants: enqueuing(workload{Jobs: n, Callers: 64, Batch: 1}).of(everyQueue...)},
 		{name: "bulk_enqueue", work: count(n, "jobs from 4 callers, 100 a call"), score: jobRate, shorten: whenQuick,
 			entrants: enqueuing(workload{Jobs: n, Callers: 4, Batch: 100}).of(ours, bestBullMQ, bestGroupMQ)},
 		{name: "memory", work: count(n, "waiting jobs, no keys"), score: waitingBytes, exact: true,
-			entrants: enqueuing(workload{Jobs: n}).of(everyQueue...)},
+			entrants: enqueuing(workload{Jobs: n}).of(keyless...)},
 		{name: "idle_latency", work: "from enqueue to start, on idle workers", score: p50,
 			entrants: method(idleStart).of(ours, asynqAt(50, 10, time.Millisecond), bestBullMQ, bullMQAt(1, 1), bestGroupMQ)},
 		{name: "delay_lateness", work: "from due to start, and never early", score: p99,
