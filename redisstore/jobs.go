@@ -3,6 +3,7 @@ package redisstore
 import (
 	"context"
 	"crypto/rand"
+	"slices"
 	"time"
 
 	"github.com/onelane-go/onelane/internal/store"
@@ -71,13 +72,14 @@ func unpackAnswers(reply any) ([]store.Answer, error) {
 
 func (b *backend) Exchange(ctx context.Context, call store.Call, p store.Partition, outcomes []store.Outcome, want store.Want) (store.Exchanged, error) {
 	wanted := packer(nil).uint16(want.Max).span(want.Lease).uint32(int(want.Seed)).text(want.Worker)
-	packed := make(packer, 0, 32*len(outcomes))
-	for i := range outcomes {
-		packed = packOutcome(packed, &outcomes[i])
-	}
-	args := b.arguments(len(outcomes), call.Sender, call.Seq, []byte(wanted), []byte(packed))
+	args := b.arguments(2*len(outcomes), call.Sender, call.Seq, []byte(wanted), len(outcomes), []byte(packOutcomes(outcomes)))
 	for i := range outcomes {
 		args = append(args, outcomes[i].ID[:])
+	}
+	if slices.ContainsFunc(outcomes, func(o store.Outcome) bool { return o.Key != "" }) {
+		for i := range outcomes {
+			args = append(args, &outcomes[i].Key) // a pointer needs no copy on the heap
+		}
 	}
 	reply, err := b.runReplicated(ctx, exchangeScript, b.partitionSlot(p), args)
 	if err != nil {
@@ -89,12 +91,26 @@ func (b *backend) Exchange(ctx context.Context, call store.Call, p store.Partiti
 	return exchanged, err
 }
 
-func packOutcome(p packer, o *store.Outcome) packer {
-	p = p.number(o.Fence).text(o.Key)
-	if o.Verdict == store.Complete && len(o.Result) == 0 && len(o.Progress) == 0 {
-		return p.byte(0)
+// packOutcomes makes the runs that lua/lib/settle.lua reads.
+func packOutcomes(outcomes []store.Outcome) (p packer) {
+	for len(outcomes) > 0 {
+		o, count := &outcomes[0], 1
+		if isBare(o) {
+			for count < len(outcomes) && isBare(&outcomes[count]) && outcomes[count].Fence == o.Fence {
+				count++
+			}
+			p = p.uint16(count).number(o.Fence).byte(0)
+		} else {
+			p = p.uint16(count).number(o.Fence).byte(int(o.Verdict))
+			p = p.span(o.Delay).blob(o.Result).blob(o.Progress).text(o.ErrorCode).blob([]byte(o.ErrorMessage))
+		}
+		outcomes = outcomes[count:]
 	}
-	return p.byte(int(o.Verdict)).span(o.Delay).blob(o.Result).blob(o.Progress).text(o.ErrorCode).blob([]byte(o.ErrorMessage))
+	return p
+}
+
+func isBare(o *store.Outcome) bool {
+	return o.Verdict == store.Complete && len(o.Result) == 0 && len(o.Progress) == 0
 }
 
 func (b *backend) Renew(ctx context.Context, p store.Partition, renewals []store.Renewal) ([]store.Renewed, error) {

@@ -3,9 +3,9 @@
 -- jobs of one priority, with no key and no order.
 --
 -- ARGV[4] salt; [5] the priority; [6...] each job's record.
-local db = require('db')
-local partition = require('partition')
+local meta = require('meta')
 local replay = require('replay')
+local slot = require('slot')
 
 local FIRST_JOB = 6
 
@@ -13,19 +13,28 @@ local first = replay.recall()
 if first then
   return first
 end
-if partition.wake <= db.now then
+if meta.wake <= slot.now then
   require('overdue').catchUp()
+  require('partition').saveLanes()
+  require('db').flush()
 end
 
 local ARGV, pack = ARGV, struct.pack
-local salt, count, createdAt = ARGV[4], #ARGV - FIRST_JOB + 1, pack('<d', db.now)
-local sequence, ids, writes = partition.nextSequence(count) - 1, {}, {}
+local salt, count, createdAt = ARGV[4], #ARGV - FIRST_JOB + 1, pack('<d', slot.now)
+local last, ids, writes = math.max(meta.sequence, slot.now - 1), {}, {}
 for i = 1, count do
-  local id = pack('>I7c5', sequence + i, salt)
+  local id = pack('>I7c5', last + i, salt)
   ids[i], writes[2 * i - 1], writes[2 * i] = id, id, createdAt .. ARGV[FIRST_JOB + i - 1]
 end
-db.writeAll('HSET', 'job', writes)
-require('ready').pushAll(tonumber(ARGV[5]), ids)
+redis.call('HSET', slot.base .. 'job', unpack(writes))
+redis.call('RPUSH', slot.base .. 'ready:' .. ARGV[5], unpack(ids))
 
-partition.commit()
+local line = string.char(ARGV[5] + 128)
+if meta.lines == '' or meta.lines == line then
+  meta.lines, meta.stirred = line, true
+else
+  require('ready').open(tonumber(ARGV[5]))
+end
+meta.sequence = last + count
+meta.save()
 return replay.remember(string.rep('\0', count) .. table.concat(ids))

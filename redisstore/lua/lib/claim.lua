@@ -6,7 +6,7 @@ local partition = require('partition')
 local ready = require('ready')
 
 local MAX_BYTES, MAX_STALE, MAX_ROUND = 4 * 1024 * 1024, 1000, 500
-local SUMMARY, KEYLESS_ENTRY_SIZE = layout.JOB_SUMMARY, 20
+local SUMMARY, BODY_SIZE_AT, KEYLESS_ENTRY_SIZE = layout.JOB_SUMMARY, 13, 20
 local NOT_PLAIN, PLAIN_KEYLESS, PLAIN_KEYED = leases.NOT_PLAIN, leases.PLAIN_KEYLESS, leases.PLAIN_KEYED
 
 local now, unpackAt = db.now, struct.unpack
@@ -43,16 +43,17 @@ end
 
 -- Returns, by position, each entry's job or '', and whether its lane is slow.
 local function resolve(entries)
-  local jobIds, unsure, ENTRY, NONE = {}, {}, ready.ENTRY, ready.NONE
-  local doubted = partition.laneCursor < 0 and partition.doubted or math.huge
+  local jobIds, unsure, sub, NONE = {}, {}, string.sub, ready.NONE
+  local doubted, mayBeDoubted = partition.laneCursor < 0 and partition.doubted or math.huge, true
   for i = 1, #entries do
     local entry = entries[i]
     if #entry == 12 then
       jobIds[i] = entry
     else
-      local id, ticket = unpackAt(ENTRY, entry)
+      local id = sub(entry, 1, 12)
       jobIds[i] = id
-      if #entry > KEYLESS_ENTRY_SIZE and (id == NONE or ticket <= doubted) then
+      mayBeDoubted = mayBeDoubted and ready.parse(entry) <= doubted -- tickets never fall
+      if (mayBeDoubted or id == NONE) and #entry > KEYLESS_ENTRY_SIZE then
         unsure[#unsure + 1] = i
       end
     end
@@ -73,50 +74,62 @@ local function startSlowly(entry, id, record, state)
   return dueAt
 end
 
+-- Adds a claimed job's state and large body to the answer, if it has either. Returns the size of that body.
+local function addExtras(index, id, record, state)
+  local bodySize = unpackAt('<I4', record, BODY_SIZE_AT)
+  if state or bodySize > 0 then
+    extras[#extras + 1] = { index, state or '', bodySize > 0 and db.call('HGET', 'body', id) or '' }
+  end
+  return bodySize
+end
+
 -- Pops some entries of one line and starts their jobs, under one fence: a
 -- lane has one place, so no key comes twice.
 local function round(priority, max, lease)
   -- Popping more after stale entries gets past many of them in few rounds.
   local entries = ready.pop(priority, math.min(max - #ids + stale, MAX_ROUND))
   local jobIds, slow = resolve(entries)
-  local records, stateRecords = db.fetch('job', jobIds), db.fetch('state', jobIds)
+  local records = db.fetch('job', jobIds)
+  local stateRecords = db.call('EXISTS', 'state') == 1 and db.fetch('state', jobIds) or {}
   local leaseOfKind, leaseWrites, written = {}, {}, 0
-  local lines, count, waited, outranked = partition.lines, #ids, 0, false
+  local lines, count, size, waited, outranked = partition.lines, #ids, bytes, 0, false
   lease.fence = math.max(partition.fence + 1, now)
 
   for i = 1, #entries do
-    if count == max or bytes >= MAX_BYTES or outranked then
+    if count == max or size >= MAX_BYTES or outranked then
       ready.putBack(priority, entries, i)
       break
     end
-    local id, record, state = jobIds[i], records[i], stateRecords[i]
-    local kind, dueAt, special, bodySize = #entries[i] > KEYLESS_ENTRY_SIZE and PLAIN_KEYED or PLAIN_KEYLESS, nil, 0, 0
+    local id, record, state, kind = jobIds[i], records[i], stateRecords[i], PLAIN_KEYLESS
+    local dueAt, _, special
     if record then
-      dueAt, special, bodySize = unpackAt(SUMMARY, record)
+      dueAt, _, special = unpackAt(SUMMARY, record)
     end
-    if slow[i] or id ~= '' and (not record or state or special + bodySize > 0) then
+    if slow[i] or (special ~= 0 or state) and id ~= '' then
       kind, dueAt = NOT_PLAIN, startSlowly(entries[i], id, record, state)
       -- A lane that starts several jobs may just have gone to a higher line.
       outranked = partition.lines ~= lines and ready.priority(1) > priority
-      if dueAt and (state or bodySize > 0) then
-        extras[#extras + 1] = { count, state or '', bodySize > 0 and db.call('HGET', 'body', id) or '' }
-      end
+      size = size + (dueAt and addExtras(count, id, record, state) or 0)
+    elseif #entries[i] > KEYLESS_ENTRY_SIZE then
+      kind = PLAIN_KEYED
     end
 
     if dueAt then
-      if not leaseOfKind[kind] then
+      local leaseRecord = leaseOfKind[kind]
+      if not leaseRecord then
         lease.kind = kind
-        leaseOfKind[kind] = leases.encode(lease)
+        leaseRecord = leases.encode(lease)
+        leaseOfKind[kind] = leaseRecord
       end
       count, written = count + 1, written + 2
-      ids[count], claimedRecords[count] = id, record
-      leaseWrites[written - 1], leaseWrites[written] = id, leaseOfKind[kind]
-      bytes, waited = bytes + #record + bodySize, waited + (dueAt < now and now - dueAt or 0)
+      ids[count], claimedRecords[count], leaseWrites[written - 1], leaseWrites[written] = id, record, id, leaseRecord
+      size, waited = size + #record, dueAt < now and waited + (now - dueAt) or waited
     else
       stale = stale + 1
     end
   end
 
+  bytes = size
   if written > 0 then
     db.writeAll('HSET', 'lease', leaseWrites)
     partition.fence, partition.waited = lease.fence, partition.waited + waited / 1000000

@@ -1,22 +1,15 @@
--- The keys of one hash slot, and the clock.
---
--- KEYS[1] is the slot's "meta" key; every other key shares what comes before
--- "meta". ARGV[1] is the time in microseconds when a test sets it, or else 0.
+-- Commands on the keys of one hash slot (see slot.lua).
 --
 -- Writes to a key are gathered into one variadic command, which is what makes
 -- a batch cost a fixed number of commands. Reading a key sends them first.
-local db = {}
+local slot = require('slot')
+
+local db = { now = slot.now }
 
 local MAX_ARGUMENTS = 2000 -- well inside what unpack and managed services take
 
-local base = string.sub(KEYS[1], 1, -5)
+local base = slot.base
 local pending, cached = {}, {}
-
-db.now = tonumber(ARGV[1])
-if db.now == 0 then
-  local time = redis.call('TIME')
-  db.now = time[1] * 1000000 + time[2]
-end
 
 local function send(name)
   local args = pending[name]

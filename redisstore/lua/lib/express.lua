@@ -1,5 +1,5 @@
--- The short way through an express lane (see lanes.lua): from the end of its
--- running job to the offer of the next, by cutting and joining its record.
+-- The short way through express lanes (see lanes.lua): from the end of a
+-- running job to the offer of the next, by cutting and joining the lane's record.
 local db = require('db')
 local layout = require('layout')
 local partition = require('partition')
@@ -7,64 +7,60 @@ local ready = require('ready')
 
 local express = {}
 
-local FRONT, NEXT, REST_AT = layout.LANE_FRONT, layout.LINK_NEXT, layout.LANE_REST_AT
+local laneWrites, emptyLanes, spentLinks = {}, {}, {}
 
-local unpackAt, sub = struct.unpack, string.sub
-local laneWrites, emptyLanes, spentLinks, advanced = {}, {}, {}, 0
-local counts = {} -- packed, less one
-
--- Lanes offered one after the other at one priority are a run, and share a ticket.
-local runPriority, runEntries, runLength, ticket, place
-
--- Puts the run in line. It must be called before anything else is.
-function express.endRun()
-  if runPriority then
-    ready.pushAll(runPriority, runEntries)
-    runPriority = nil
-  end
+local function isLast(record, queued)
+  return queued == 1 and struct.unpack('<I4', record, layout.LANE_REST_AT) == 0
 end
 
-local function beginRun(priority)
-  express.endRun()
-  runPriority, runEntries, runLength = priority, {}, 0
-  ticket = struct.pack('<d', partition.nextSequence())
-  place = struct.pack(layout.LANE_PLACE, priority, priority, db.now)
-end
+-- Moves lanes past the plain jobs that have completed, from a position on. Returns
+-- the first position whose job is not plain, or does not head an express lane.
+function express.advance(from, plain, ids, keys, records, links)
+  local unpack, sub, CHAIN, NEXT, REST_AT = struct.unpack, string.sub, '<Bc12I4', layout.LINK_NEXT, layout.LANE_REST_AT
+  local writes, spent, advanced = laneWrites, spentLinks, #spentLinks
+  -- Lanes offered one after the other at one priority are a run, and share a ticket.
+  local entries, length, middles = {}, 0, {}
+  local runPriority, ticket, front
 
--- Moves a lane past the job that has finished at its head. Returns false, and
--- changes nothing, unless the lane is an express one.
-function express.advance(key, id, record, link)
-  if not record then
-    return false
+  local i = from
+  while plain[i] do
+    local id, key, record, link = ids[i], keys[i], records[i], links[i]
+    if key ~= '' then
+      if not record then
+        break
+      end
+      local isExpress, head, queued = unpack(CHAIN, record, 9)
+      if isExpress == 0 or head ~= id then
+        break
+      elseif queued > 1 and link then
+        local following, priority = unpack(NEXT, link)
+        if priority ~= runPriority then
+          ready.pushAll(runPriority, entries)
+          entries, length, middles, runPriority = {}, 0, {}, priority
+          ticket = struct.pack('<d', partition.nextSequence())
+          front = ticket .. '\1'
+        end
+        local middle = middles[queued]
+        if not middle then
+          middle = struct.pack('<I4', queued - 1) .. struct.pack(layout.LANE_PLACE, priority, priority, db.now)
+          middles[queued] = middle
+        end
+        advanced, length = advanced + 1, length + 1
+        spent[advanced], entries[length] = id, following .. ticket .. key
+        writes[2 * advanced - 1], writes[2 * advanced] = key, front .. following .. middle .. sub(record, REST_AT)
+      elseif isLast(record, queued) then
+        emptyLanes[#emptyLanes + 1] = key
+      else
+        break
+      end
+    end
+    i = i + 1
   end
-  local _, isExpress, head, queued = unpackAt(FRONT, record)
-  if isExpress == 0 or head ~= id then
-    return false
-  elseif queued == 1 and unpackAt('<I4', record, REST_AT) == 0 then
-    emptyLanes[#emptyLanes + 1] = key
-    return true
-  elseif not link then
-    return false
-  end
-
-  local following, priority = unpackAt(NEXT, link)
-  if priority ~= runPriority then
-    beginRun(priority)
-  end
-  local count = counts[queued]
-  if not count then
-    count = struct.pack('<I4', queued - 1)
-    counts[queued] = count
-  end
-  advanced, runLength = advanced + 1, runLength + 1
-  spentLinks[advanced], laneWrites[2 * advanced - 1] = id, key
-  laneWrites[2 * advanced] = ticket .. '\1' .. following .. count .. place .. sub(record, REST_AT)
-  runEntries[runLength] = following .. ticket .. key
-  return true
+  ready.pushAll(runPriority, entries)
+  return i
 end
 
 function express.save()
-  express.endRun()
   db.writeAll('HSET', 'lane', laneWrites)
   db.writeAll('HDEL', 'lane', emptyLanes)
   db.writeAll('HDEL', 'link', spentLinks)

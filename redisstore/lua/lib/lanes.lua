@@ -260,6 +260,9 @@ end
 function partition.saveLanes()
   local empty = {}
   for _, lane in ipairs(changed) do
+    if lane.spentLink then -- it was resolved after its last change
+      db.set('link', lane.spentLink, false)
+    end
     partition.doubted = math.max(partition.doubted, lane.doubted or 0)
     if lane.queued == 0 and lane.slots == '' and lane.scheduled == 0 and lane.haltedBy == NONE then
       empty[#empty + 1] = lane.key

@@ -10,12 +10,13 @@
 local db = require('db')
 local partition = require('partition')
 
-local ENTRY, NONE = '<c12d', '\0\0\0\0\0\0\0\0\0\0\0\0'
+local ENTRY, NONE = require('layout').ENTRY, '\0\0\0\0\0\0\0\0\0\0\0\0'
 
-local ready = { ENTRY = ENTRY, NONE = NONE }
+local ready = { NONE = NONE }
 
 local names = {} -- of the lines that this call knows to be in use
 
+-- Notes that a line is in use, and returns its name.
 local function open(priority)
   local lines, mark = partition.lines, priority + 128
   local at = 1
@@ -29,6 +30,7 @@ local function open(priority)
   partition.stirred = true
   return names[priority]
 end
+ready.open = open
 
 local function close(priority)
   local lines = partition.lines
@@ -43,7 +45,9 @@ end
 ready.push = push
 
 function ready.pushAll(priority, entries)
-  db.writeAll('RPUSH', names[priority] or open(priority), entries)
+  if #entries > 0 then
+    db.writeAll('RPUSH', names[priority] or open(priority), entries)
+  end
 end
 
 -- Gives a place to a keyless job, or with NONE and a key to a lane. Returns its ticket.

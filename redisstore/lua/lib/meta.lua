@@ -1,0 +1,71 @@
+-- What a partition knows about itself: counters and the queue's fields, read
+-- from "meta" once and written back by save. Only the short ways use this
+-- directly; the rest know it as partition.
+local slot = require('slot')
+
+local COUNTERS = '<ddddddddddddddddddBBc0'
+local NEVER = math.huge
+
+local stored = redis.call('HMGET', KEYS[1], 'format', 'counters', 'fields')
+if stored[1] ~= '1' then
+  require('format').check(stored[1])
+end
+
+local sequence, fence, wake, lapse, lapseSeen, leaseCursor, laneCursor, watchedUntil, unindexed,
+  started, done, failed, waited, repairs, lapsed, withdrawn, doubted, pacedAt, idle, lines = struct.unpack(COUNTERS,
+    stored[2] or struct.pack(COUNTERS, 0, 0, NEVER, NEVER, NEVER, 0, -1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, ''))
+if pacedAt > slot.now then -- the clock went back, so lanes that wait out a gap have the wrong time for its end
+  pacedAt, laneCursor, wake = slot.now, 0, math.min(wake, slot.now)
+end
+
+local meta = {
+  fields = stored[3] and cjson.decode(stored[3]) or {},
+  sequence = sequence, -- the last of the numbers that order ids and places in line
+  fence = fence,
+  wake = wake, -- time alone brings nothing before this
+  lapse = lapse, -- no lease lapses before this
+  lapseSeen = lapseSeen, -- the earliest deadline met in the present pass over the leases
+  leaseCursor = leaseCursor,
+  laneCursor = laneCursor, -- of the pass that follows a change of fields; -1 without one
+  watchedUntil = watchedUntil, -- finishes are published until then
+  unindexed = unindexed, -- when a job with a key last finished outside "history"
+  started = started,
+  done = done,
+  failed = failed,
+  waited = waited,
+  repairs = repairs,
+  lapsed = lapsed,
+  withdrawn = withdrawn, -- entries that keyless jobs have left behind in the lines
+  doubted = doubted, -- the highest ticket of an express lane that changed while in line
+  pacedAt = pacedAt, -- when a lane was last made to wait for its pace
+  idle = idle == 1, -- a claim has come back short since the last hint
+  lines = lines, -- a byte for each priority in use, highest first
+
+  -- What this call has done that others may be waiting for.
+  stirred = false, -- there may be more to claim
+  sooner = false, -- wake has become earlier
+  finished = false,
+  short = false, -- its own claim has come back short
+}
+
+function meta.save()
+  local m, now = meta, slot.now
+  if m.idle and (m.sooner or m.stirred and m.lines ~= '') then
+    m.idle = false
+    redis.call('PUBLISH', slot.base .. 'ready', '')
+  end
+  if m.finished and now < m.watchedUntil then
+    redis.call('PUBLISH', slot.base .. 'finished', '')
+  end
+  local counters = struct.pack(COUNTERS, m.sequence, m.fence, m.wake, m.lapse, m.lapseSeen, m.leaseCursor,
+    m.laneCursor, m.watchedUntil, m.unindexed, m.started, m.done, m.failed, m.waited, m.repairs, m.lapsed,
+    m.withdrawn, m.doubted, m.pacedAt, (m.short or m.idle) and 1 or 0, #m.lines, m.lines)
+  if not stored[1] then
+    redis.call('HSET', KEYS[1], 'format', require('format').VERSION)
+  end
+  if counters ~= stored[2] then
+    redis.call('HSET', KEYS[1], 'counters', counters)
+  end
+end
+
+return meta
