@@ -23,6 +23,8 @@ type merger struct {
 	mu       sync.Mutex
 	flushers int
 	pending  []*submission // empty unless there is a flusher
+	// callers are in submit now, and crowd is about the most that have been of late.
+	callers, crowd int
 }
 
 type submission struct {
@@ -49,7 +51,9 @@ func (m *merger) submit(ctx context.Context, jobs []store.NewJob) ([]store.Answe
 	}
 	deadline := time.Now().Add(m.engine.OutageWindow)
 	m.mu.Lock()
-	if m.flushers < maxInFlight {
+	m.callers++
+	m.crowd = max(m.crowd, m.callers)
+	if len(m.pending) == 0 && m.mayLeave(1) {
 		m.flushers++
 		m.mu.Unlock()
 		defer m.handOver()
@@ -57,7 +61,14 @@ func (m *merger) submit(ctx context.Context, jobs []store.NewJob) ([]store.Answe
 	}
 	s := &submission{jobs: jobs, deadline: deadline, done: make(chan struct{})}
 	m.pending = append(m.pending, s)
+	leaves := m.mayLeave(len(m.pending))
+	if leaves {
+		m.flushers++
+	}
 	m.mu.Unlock()
+	if leaves {
+		m.start(m.take(0))
+	}
 
 	select {
 	case <-s.done:
@@ -68,21 +79,34 @@ func (m *merger) submit(ctx context.Context, jobs []store.NewJob) ([]store.Answe
 	}
 }
 
+// mayLeave reports whether one more call should be made, for so many callers. Beside
+// another it waits for nearly half of the crowd, since a call costs as much as
+// twenty jobs do. The mutex is held.
+func (m *merger) mayLeave(callers int) bool {
+	return m.flushers == 0 || m.flushers < maxInFlight && callers >= m.crowd*2/5
+}
+
 // handOver ends a caller's turn as a flusher, and leaves what has gathered to a goroutine.
-func (m *merger) handOver() {
-	if batch := m.take(); batch != nil && !m.engine.Go(func() { m.flush(batch) }) {
+func (m *merger) handOver() { m.start(m.take(1)) }
+
+func (m *merger) start(batch []*submission) {
+	if batch != nil && !m.engine.Go(func() { m.flush(batch) }) {
 		m.flush(batch) // fails them at once
 	}
 }
 
-// take returns the next batch; or nil, and then the caller is a flusher no more.
-func (m *merger) take() []*submission {
+// take notes how many callers the flusher has answered, and returns its next
+// batch; or nil, and then it is a flusher no more.
+func (m *merger) take(answered int) []*submission {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if len(m.pending) == 0 {
-		m.flushers--
+	m.callers -= answered
+	m.crowd = max(m.callers, m.crowd-m.crowd/16-1)
+	m.flushers--
+	if len(m.pending) == 0 || !m.mayLeave(len(m.pending)) {
 		return nil
 	}
+	m.flushers++
 	n, jobs, bytes := 0, 0, 0
 	for ; n < len(m.pending); n++ {
 		next := m.pending[n].jobs
@@ -99,7 +123,7 @@ func (m *merger) take() []*submission {
 }
 
 func (m *merger) flush(batch []*submission) {
-	for ; batch != nil; batch = m.take() {
+	for ; batch != nil; batch = m.take(len(batch)) {
 		answers, err := m.send(m.engine.life, batch[len(batch)-1].deadline, jobsOf(batch))
 		for _, s := range batch {
 			if s.err = err; err == nil {
@@ -147,6 +171,7 @@ func (m *merger) withdraw(chosen func(*submission) bool, err error) {
 		if !chosen(s) {
 			return false
 		}
+		m.callers--
 		s.err = err
 		close(s.done)
 		return true
