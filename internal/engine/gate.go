@@ -142,10 +142,6 @@ func (p *Pass) Serial() bool { return p.tenure != nil }
 // with the cause ErrLeaseLost if the key is lost.
 func (p *Pass) Context() context.Context { return p.ctx }
 
-// Hold is Gate.Hold for the pass's key. It works after the context has ended.
-// Call it before Release, so that the next in line obeys it.
-func (p *Pass) Hold(d time.Duration) error { return p.gate.Hold(p.gate.engine.life, p.Key, d) }
-
 // Release frees a serial key; see Tenure.Release. Otherwise it does nothing.
 func (p *Pass) Release() error {
 	if p.tenure == nil {
