@@ -20,18 +20,18 @@ var (
 func (b *backend) Enqueue(ctx context.Context, call store.Call, p store.Partition, jobs []store.NewJob, requestWindow time.Duration) ([]store.Answer, error) {
 	var salt store.Salt
 	_, _ = rand.Read(salt[:]) // it never fails
-	var orders packer
+	var requests, orders packer
 	size, oneLine := 0, len(jobs) > 0
 	for i := range jobs {
-		orders = packOrder(orders, i, &jobs[i])
+		requests, orders = packRequest(requests, i, &jobs[i]), packOrder(orders, i, &jobs[i])
 		size += min(len(jobs[i].Body), inlineBody) + len(jobs[i].Key) + 16
 		oneLine = oneLine && jobs[i].Key == "" && jobs[i].Priority == jobs[0].Priority
 	}
-	script, args := enqueueScript, b.arguments(len(jobs)+2, call.Sender, call.Seq, salt[:])
-	if oneLine && len(orders) == 0 {
+	script, args := enqueueScript, b.arguments(len(jobs)+3, call.Sender, call.Seq, salt[:])
+	if oneLine && len(requests)+len(orders) == 0 {
 		script, args = enqueueKeylessScript, append(args, jobs[0].Priority)
 	} else {
-		args = append(args, requestWindow.Microseconds(), []byte(orders))
+		args = append(args, requestWindow.Microseconds(), []byte(requests), []byte(orders))
 	}
 	records := make(packer, 0, size)
 	for i := range jobs {
@@ -46,17 +46,24 @@ func (b *backend) Enqueue(ctx context.Context, call store.Call, p store.Partitio
 	return unpackAnswers(reply)
 }
 
+// packRequest adds a job's request id, if it has one, as lua/lib/requests.lua keeps it.
+func packRequest(p packer, index int, job *store.NewJob) packer {
+	if job.RequestID == "" {
+		return p
+	}
+	return append(p.uint16(index+1), job.Digest[:]...).text(job.Key + "\x00" + job.RequestID)
+}
+
 // packOrder adds the order of a job that needs more than a place in line.
 func packOrder(p packer, index int, job *store.NewJob) packer {
 	var largeBody []byte
 	if len(job.Body) > inlineBody {
 		largeBody = job.Body
 	}
-	if !hasTerms(&job.Spec) && !job.Exclusive && !job.Held && job.Delay <= 0 && job.RunAt.IsZero() && largeBody == nil {
+	if job.ExpiresIn <= 0 && job.DedupID == "" && !job.Exclusive && !job.Held && job.Delay <= 0 && job.RunAt.IsZero() && largeBody == nil {
 		return p
 	}
-	p = p.uint16(index + 1).span(job.Delay).time(job.RunAt).flag(job.Held).span(job.Window).span(job.MaxWait)
-	return append(p, job.Digest[:]...).blob(largeBody)
+	return p.uint16(index + 1).span(job.Delay).time(job.RunAt).flag(job.Held).span(job.Window).span(job.MaxWait).blob(largeBody)
 }
 
 // unpackAnswers reads a code for each job, and then an id for each.

@@ -90,7 +90,7 @@ end
 for status, set in pairs(retention.SETS) do
   note(trim(status, set))
 end
-note(forget.where('request', FORGET, claims.isRequestOver))
+note(forget.where('request', FORGET, require('requests').isOver))
 note(forget.where('reply', FORGET, replay.isStale))
 note(forget.where('dedup', FORGET, isDedupOver))
 note(forget.where('pace', INSPECT, isPaceOver))

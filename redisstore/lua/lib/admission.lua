@@ -1,4 +1,4 @@
--- The four checks that a new job passes, and its creation.
+-- The checks that a new job passes after that of its request id, and its creation.
 local byKey = require('by_key')
 local claims = require('claims')
 local db = require('db')
@@ -11,7 +11,7 @@ local waiting = require('waiting')
 
 local admission = {}
 
-local CREATED, DUPLICATE, REPLACED, REQUEST_REUSED, KEY_BUSY, LANE_FULL = 0, 1, 2, 3, 4, 5
+local CREATED, DUPLICATE, REPLACED, KEY_BUSY, LANE_FULL = 0, 1, 2, 4, 5
 
 -- Says whether a key has at least limit unfinished jobs that really exist.
 local function holdsAtLeast(lane, limit)
@@ -74,7 +74,8 @@ local function create(job, order, salt)
   end
 end
 
-local function checkAndCreate(job, order, salt)
+-- Returns the code and the id that answer a new job.
+function admission.admit(job, order, salt)
   local owner, ownerMode = claims.dedupOwner(job)
   if owner and ownerMode == claims.DEBOUNCE and job.dedupMode == claims.DEBOUNCE then
     debounce(jobs.get(owner), job, order)
@@ -92,19 +93,6 @@ local function checkAndCreate(job, order, salt)
   end
   create(job, order, salt)
   return CREATED, job.id
-end
-
--- Returns the code and the id that answer a new job.
-function admission.admit(job, order, salt, requestWindow)
-  local firstId, firstDigest = claims.firstAnswer(job)
-  if firstId then
-    return firstDigest == order.digest and DUPLICATE or REQUEST_REUSED, firstId
-  end
-  local code, id = checkAndCreate(job, order, salt)
-  if code <= REPLACED then
-    claims.recordRequest(job, id, order.digest, requestWindow)
-  end
-  return code, id
 end
 
 return admission

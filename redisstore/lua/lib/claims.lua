@@ -1,5 +1,5 @@
 -- The ids that jobs lay claim to, each scoped to a key: dedup ids in the hash
--- "dedup" and request ids in "request". Only a claim's owner ever frees it.
+-- "dedup", and those of requests.lua. Only a claim's owner ever frees it.
 local db = require('db')
 local jobs = require('jobs')
 local partition = require('partition')
@@ -7,21 +7,18 @@ local partition = require('partition')
 local claims = { UNIQUE = 1, THROTTLE = 2, DEBOUNCE = 3 }
 
 local DEDUP = '<c12Bd' -- owner, mode, when a throttle ends
-local REQUEST = '<c12dc16' -- job, when it is forgotten, digest of kind and payload
 
 local function field(key, id)
   return key .. '\0' .. id
 end
 
--- Fetches ahead the dedup ids of some jobs, and their request ids if asked.
-function claims.prefetch(someJobs, requestsToo)
-  local dedups, requests = {}, {}
+-- Fetches ahead the dedup ids of some jobs.
+function claims.prefetch(someJobs)
+  local fields = {}
   for _, job in pairs(someJobs) do
-    dedups[#dedups + 1] = job.dedupId ~= '' and field(job.key, job.dedupId) or nil
-    requests[#requests + 1] = requestsToo and job.requestId ~= '' and field(job.key, job.requestId) or nil
+    fields[#fields + 1] = job.dedupId ~= '' and field(job.key, job.dedupId) or nil
   end
-  db.prefetch('dedup', dedups)
-  db.prefetch('request', requests)
+  db.prefetch('dedup', fields)
 end
 
 -- Says whether a dedup claim has ended, and then whether that is because its job is gone.
@@ -67,25 +64,6 @@ end
 
 function claims.freeRequest(job)
   free('request', job, job.requestId)
-end
-
-function claims.isRequestOver(_, claim)
-  return struct.unpack('<d', claim, 13) <= db.now
-end
-
--- Returns the id and the digest that a job's request id was first answered with.
-function claims.firstAnswer(job)
-  local claim = job.requestId ~= '' and db.get('request', field(job.key, job.requestId))
-  if claim and not claims.isRequestOver(nil, claim) then
-    local id, _, digest = struct.unpack(REQUEST, claim)
-    return id, digest
-  end
-end
-
-function claims.recordRequest(job, answeredId, digest, window)
-  if job.requestId ~= '' then
-    db.set('request', field(job.key, job.requestId), struct.pack(REQUEST, answeredId, db.now + window, digest))
-  end
 end
 
 return claims
