@@ -1,6 +1,7 @@
 package redisstore
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/onelane-go/onelane/internal/store"
@@ -103,26 +104,29 @@ func unpackJob(r row) (job store.Job, err error) {
 	return job, err
 }
 
-// unpackClaims reads the jobs that lua/exchange.lua returns.
-func unpackClaims(r row) ([]store.Claimed, error) {
-	ids, records, fences, extras := unpacker{rest: r.text()}, r.row(), r.row(), r.row()
-	claims := make([]store.Claimed, len(records))
-	var fenceEnd, fence int64
-	extra := extras.row()
-	for i := range claims {
-		if int64(i) == fenceEnd {
-			fenceEnd, fence = fences.int(), fences.int()
+// unpackExchanged reads the answer of lua/exchange.lua.
+func unpackExchanged(r row) (x store.Exchanged, err error) {
+	head := unpacker{rest: r.text()}
+	x.Now, x.Next, x.Settled = head.time(), head.time(), []store.State(head.text())
+	fences := unpacker{rest: head.text()}
+	x.Claimed = make([]store.Claimed, min(len(head.rest)/len(store.ID{}), len(r)))
+	records, extras := r[:len(x.Claimed)], r[len(x.Claimed):]
+	fenceEnd, fence := 0, int64(0)
+	for i := range x.Claimed {
+		if i == fenceEnd {
+			fenceEnd, fence = fences.uint16(), fences.number()
 		}
 		var state, largeBody string
-		if found := extra; len(found) > 0 && found.int() == int64(i) {
-			state, largeBody, extra = found.text(), found.text(), extras.row()
+		if next := extras; len(next) > 0 && next.int() == int64(i) {
+			state, largeBody = next.text(), next.text()
+			extras = next
 		}
-		claims[i].ID, claims[i].Fence = ids.id(), fence
-		if err := unpackClaimed(&claims[i], records.text(), state, largeBody); err != nil {
-			return nil, err
+		x.Claimed[i].ID, x.Claimed[i].Fence = head.id(), fence
+		if err := unpackClaimed(&x.Claimed[i], records.text(), state, largeBody); err != nil {
+			return x, err
 		}
 	}
-	return claims, ids.err()
+	return x, cmp.Or(head.err(), fences.err())
 }
 
 func unpackClaimed(claimed *store.Claimed, record, state, largeBody string) (err error) {

@@ -92,10 +92,7 @@ func (b *backend) Exchange(ctx context.Context, call store.Call, p store.Partiti
 	if err != nil {
 		return store.Exchanged{}, err
 	}
-	r := toRow(reply)
-	exchanged := store.Exchanged{Now: r.time(), Next: r.time(), Settled: []store.State(r.text())}
-	exchanged.Claimed, err = unpackClaims(r)
-	return exchanged, err
+	return unpackExchanged(toRow(reply))
 }
 
 // packOutcomes makes the runs that lua/lib/settle.lua reads.

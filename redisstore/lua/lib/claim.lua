@@ -10,7 +10,7 @@ local SUMMARY, BODY_SIZE_AT, KEYLESS_ENTRY_SIZE = layout.JOB_SUMMARY, 13, 20
 local NOT_PLAIN, PLAIN_KEYLESS, PLAIN_KEYED = leases.NOT_PLAIN, leases.PLAIN_KEYLESS, leases.PLAIN_KEYED
 
 local now, unpackAt = db.now, struct.unpack
-local ids, claimedRecords, fences, extras = {}, {}, {}, {}
+local answer, ids, fences, extras = { '' }, {}, {}, {}
 local bytes, stale = 0, 0
 
 -- Reads the lanes whose entries, at some positions, do not vouch for their
@@ -78,7 +78,9 @@ end
 local function addExtras(index, id, record, state)
   local bodySize = unpackAt('<I4', record, BODY_SIZE_AT)
   if state or bodySize > 0 then
-    extras[#extras + 1] = { index, state or '', bodySize > 0 and db.call('HGET', 'body', id) or '' }
+    local last = #extras
+    extras[last + 1], extras[last + 2] = index, state or ''
+    extras[last + 3] = bodySize > 0 and db.call('HGET', 'body', id) or ''
   end
   return bodySize
 end
@@ -122,7 +124,7 @@ local function round(priority, max, lease)
         leaseOfKind[kind] = leaseRecord
       end
       count, written = count + 1, written + 2
-      ids[count], claimedRecords[count], leaseWrites[written - 1], leaseWrites[written] = id, record, id, leaseRecord
+      ids[count], answer[count + 1], leaseWrites[written - 1], leaseWrites[written] = id, record, id, leaseRecord
       size, waited = size + #record, dueAt < now and waited + (now - dueAt) or waited
     else
       stale = stale + 1
@@ -133,7 +135,7 @@ local function round(priority, max, lease)
   if written > 0 then
     db.writeAll('HSET', 'lease', leaseWrites)
     partition.fence, partition.waited = lease.fence, partition.waited + waited / 1000000
-    fences[#fences + 1], fences[#fences + 2] = count, lease.fence
+    fences[#fences + 1] = struct.pack(layout.FENCE, count, lease.fence)
   end
 end
 
@@ -154,7 +156,7 @@ local function room(max)
   return math.min(max, rate.rateCount - require('pace').countStarts('', rate)), rate
 end
 
--- Returns when to ask again, and then the jobs claimed, as exchange.lua answers with them.
+-- Returns the answer of exchange.lua without its head; the ids and fences for that; and when to ask again.
 return function(want, period, worker)
   local max, rate = room(want)
   local lease = { deadline = now + period, cancelledAt = 0, startedAt = now, period = period, worker = worker }
@@ -179,5 +181,8 @@ return function(want, period, worker)
       partition.stirred = false -- all that could be claimed has been
     end
   end
-  return askAt, table.concat(ids), claimedRecords, fences, extras
+  for i = 1, #extras do
+    answer[#ids + 1 + i] = extras[i]
+  end
+  return answer, table.concat(ids), table.concat(fences), askAt
 end

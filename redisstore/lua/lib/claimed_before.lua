@@ -1,18 +1,23 @@
 -- The claim of an exchange that is resent: those of its jobs whose leases still stand.
 local db = require('db')
+local layout = require('layout')
 local leases = require('leases')
 
--- Returns the jobs as exchange.lua answers with them.
+-- Returns the answer and the ids and fences, as claim.lua does.
 return function(joinedIds, firstFence, lastFence)
-  local ids, records, fences, extras = {}, {}, {}, {}
+  local answer, ids, fences = { '' }, {}, {}
   for at = 1, #joinedIds, 12 do
     local id = string.sub(joinedIds, at, at + 11)
     local lease, record = leases.decode(db.call('HGET', 'lease', id)), db.call('HGET', 'job', id)
     if record and lease and lease.fence >= firstFence and lease.fence <= lastFence and lease.deadline > db.now then
       local n = #ids + 1
-      ids[n], records[n], fences[2 * n - 1], fences[2 * n] = id, record, n, lease.fence
-      extras[n] = { n - 1, db.call('HGET', 'state', id) or '', db.call('HGET', 'body', id) or '' }
+      answer[n + 1], ids[n], fences[n] = record, id, struct.pack(layout.FENCE, n, lease.fence)
     end
   end
-  return table.concat(ids), records, fences, extras
+  for n, id in ipairs(ids) do
+    local last = #answer
+    answer[last + 1], answer[last + 2] = n - 1, db.call('HGET', 'state', id) or ''
+    answer[last + 3] = db.call('HGET', 'body', id) or ''
+  end
+  return answer, table.concat(ids), table.concat(fences)
 end

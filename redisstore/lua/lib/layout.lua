@@ -1,6 +1,18 @@
 -- The layouts of the records that more than one module cuts or joins.
 -- Each full record is explained by the module that owns it.
 return {
+  -- meta.lua: the counters that every job moves, then those that rule out hot_lane.lua, then the rest.
+  COUNTERS = '<ddddd ddddddBBc0 ddddddd',
+  TALLY = '<ddddd',
+  TALLY_AND_ALERTS = '<ddddd ddddddBB',
+
+  REPLY = '<dd', -- replay.lua: sequence number and time, before the answer
+
+  -- exchange.lua
+  WANT = '<HdI4Hc0', -- how many to claim, for how long, the jitter seed and the worker
+  HEAD = '<ddHc0Hc0', -- of the answer: now, when to ask again or 0, the states and the fences, before the ids
+  FENCE = '<Hd', -- how many jobs have been claimed up to the last with a fence, and that fence
+  REMEMBERED = '<ddHc0', -- for a replay: the first and last fence and the states, before the ids
   RUN = '<HdB', -- settle.lua: how many outcomes, their fence, and a verdict or else 0 for bare completions
 
   LEASE = '<dddBddHc0', -- leases.lua

@@ -3,7 +3,7 @@
 -- directly; the rest know it as partition.
 local slot = require('slot')
 
-local COUNTERS = '<ddddddddddddddddddBBc0'
+local COUNTERS = require('layout').COUNTERS
 local NEVER = math.huge
 
 local stored = redis.call('HMGET', KEYS[1], 'format', 'counters', 'fields')
@@ -11,9 +11,10 @@ if stored[1] ~= '1' then
   require('format').check(stored[1])
 end
 
-local sequence, fence, wake, lapse, lapseSeen, leaseCursor, laneCursor, watchedUntil, unindexed,
-  started, done, failed, waited, repairs, lapsed, withdrawn, doubted, pacedAt, idle, lines = struct.unpack(COUNTERS,
-    stored[2] or struct.pack(COUNTERS, 0, 0, NEVER, NEVER, NEVER, 0, -1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, ''))
+local fence, started, done, waited, unindexed,
+  wake, lapse, lapseSeen, laneCursor, watchedUntil, pacedAt, idle, lines,
+  sequence, leaseCursor, failed, repairs, lapsed, withdrawn, doubted = struct.unpack(COUNTERS,
+    stored[2] or struct.pack(COUNTERS, 0, 0, 0, 0, 0, NEVER, NEVER, NEVER, -1, 0, 0, 0, 0, '', 0, 0, 0, 0, 0, 0, 0))
 if pacedAt > slot.now then -- the clock went back, so lanes that wait out a gap have the wrong time for its end
   pacedAt, laneCursor, wake = slot.now, 0, math.min(wake, slot.now)
 end
@@ -57,9 +58,9 @@ function meta.save()
   if m.finished and now < m.watchedUntil then
     redis.call('PUBLISH', slot.base .. 'finished', '')
   end
-  local counters = struct.pack(COUNTERS, m.sequence, m.fence, m.wake, m.lapse, m.lapseSeen, m.leaseCursor,
-    m.laneCursor, m.watchedUntil, m.unindexed, m.started, m.done, m.failed, m.waited, m.repairs, m.lapsed,
-    m.withdrawn, m.doubted, m.pacedAt, (m.short or m.idle) and 1 or 0, #m.lines, m.lines)
+  local counters = struct.pack(COUNTERS, m.fence, m.started, m.done, m.waited, m.unindexed,
+    m.wake, m.lapse, m.lapseSeen, m.laneCursor, m.watchedUntil, m.pacedAt, (m.short or m.idle) and 1 or 0,
+    #m.lines, m.lines, m.sequence, m.leaseCursor, m.failed, m.repairs, m.lapsed, m.withdrawn, m.doubted)
   if not stored[1] then
     redis.call('HSET', KEYS[1], 'format', require('format').VERSION)
   end

@@ -3,7 +3,7 @@
 local slot = require('slot')
 
 local WINDOW = 10 * 60 * 1000000
-local HEADER = '<dd' -- sequence number, time
+local HEADER = require('layout').REPLY
 
 local function remember(answer)
   redis.call('HSET', slot.base .. 'reply', ARGV[2], struct.pack(HEADER, ARGV[3], slot.now) .. answer)

@@ -1,0 +1,88 @@
+-- The exchange of a lane that is alone in being busy: its plain job has
+-- completed, and the next starts in the same call without standing in line.
+--
+-- Such a lane runs one job for each round trip, so here the cost of loading
+-- modules would set its speed. The effect is that of settle.lua and claim.lua,
+-- to which anything out of the ordinary is left. Every check precedes every write.
+local layout = require('layout')
+
+return function()
+  local FORMAT, PLAIN_KEYED, DONE = '1', 2, '\5'
+  local call, pack, unpack, find = redis.call, struct.pack, struct.unpack, string.find
+  local base, sender, sequence, id, key = string.sub(KEYS[1], 1, -5), ARGV[2], ARGV[3] + 0, ARGV[7], ARGV[8]
+  local max, period, _, worker = unpack(layout.WANT, ARGV[4])
+  local _, heldFence, verdict = unpack(layout.RUN, ARGV[6])
+  if max == 0 or verdict ~= 0 then
+    return nil
+  end
+
+  -- The partition has nothing else in line, nothing overdue and nobody to tell.
+  local meta = call('HMGET', KEYS[1], 'format', 'counters', 'fields')
+  if meta[1] ~= FORMAT or not meta[2] then
+    return nil
+  end
+  local fence, started, done, waited, unindexed, wake, lapse, lapseSeen, laneCursor, watchedUntil, pacedAt, idle,
+    lines = unpack(layout.TALLY_AND_ALERTS, meta[2])
+  if lines > 0 or laneCursor >= 0 or max > 1 and idle == 0 then
+    return nil
+  end
+  local now = ARGV[1] + 0
+  if now == 0 then
+    local time = call('TIME')
+    now = time[1] * 1000000 + time[2]
+  end
+  local deadline, fields = now + period, meta[3] or ''
+  if wake <= now or watchedUntil > now or pacedAt > now or deadline < lapse or deadline < lapseSeen
+    or find(fields, '"queue_', 1, true) or find(fields, '"key_history"', 1, true) then
+    return nil
+  end
+
+  -- The call is new, the lease holds, and the job heads an express lane that goes on with a plain job.
+  local replies, leases, jobs = base .. 'reply', base .. 'lease', base .. 'job'
+  local lanes, links = base .. 'lane', base .. 'link'
+  local link = call('HGET', links, id)
+  if not link then
+    return nil
+  end
+  local last, lease, lane = call('HGET', replies, sender), call('HGET', leases, id), call('HGET', lanes, key)
+  if last and unpack(layout.REPLY, last) >= sequence or not lease or not lane then
+    return nil
+  end
+  local isWhole, leaseFence, leaseDeadline, _, kind, startedAt, _, holder = pcall(unpack, layout.LEASE, lease)
+  local ticket, isExpress, head, queued = unpack(layout.LANE_FRONT, lane)
+  if not isWhole or leaseFence ~= heldFence or leaseDeadline <= now or kind ~= PLAIN_KEYED
+    or isExpress == 0 or head ~= id or queued < 2 then
+    return nil
+  end
+  local following, priority = unpack(layout.LINK_NEXT, link)
+  local record = call('HGET', jobs, following)
+  if not record or call('HEXISTS', base .. 'state', following) == 1 then
+    return nil
+  end
+  local dueAt, _, special = unpack(layout.JOB_SUMMARY, record)
+  if special > 0 then
+    return nil
+  end
+
+  if find(fields, '"done_count":"0"', 1, true) or find(fields, '"done_age":"0"', 1, true) then
+    call('HDEL', jobs, id)
+  else
+    call('HSET', base .. 'state', id, require('states').doneAtOnce(heldFence, startedAt, holder, now))
+    call('ZADD', base .. 'done', string.format('%d', now), id)
+    unindexed = unindexed < now and now or unindexed
+  end
+  fence = fence < now and now or fence + 1
+  waited = dueAt < now and waited + (now - dueAt) / 1000000 or waited
+  local tally = pack(layout.TALLY, fence, started + 1, done + 1, waited, unindexed)
+  call('HSET', leases, following,
+    pack(layout.LEASE, fence, deadline, 0, PLAIN_KEYED, now, period, #worker, worker) .. layout.LEASE_PADDING)
+  call('HDEL', leases, id)
+  call('HDEL', links, id)
+  call('HSET', lanes, key, pack(layout.LANE_FRONT, ticket, 1, following, queued - 1)
+    .. pack(layout.LANE_PLACE, priority, priority, now) .. string.sub(lane, layout.LANE_REST_AT))
+  call('HSET', KEYS[1], 'counters', tally .. string.sub(meta[2], #tally + 1))
+  call('HSET', replies, sender,
+    pack(layout.REPLY, sequence, now) .. pack(layout.REMEMBERED, fence, fence, 1, DONE) .. following)
+  local fences = pack(layout.FENCE, 1, fence)
+  return { pack(layout.HEAD, now, wake, 1, DONE, #fences, fences) .. following, record }
+end
