@@ -34,6 +34,25 @@ var plainRules = []rule{
 		h.wantClaim("A3 B3 D2")
 		h.wantClaim("")
 	}},
+	{"a lane knows its length after jobs were taken out of it", func(h *harness) {
+		h.add(jobs("k", "A B C D E F G")...)
+		h.getGoing("A")
+		h.act(store.Cancel, "D F G")
+		h.add(jobs("k", "H I J")...)
+		for left, name := range []string{"B", "C", "E", "H", "I"} {
+			h.getGoing(name)
+			want(h, "waiting after "+name, int(h.key("k").Waiting), 5-left)
+		}
+		h.wantRuns("J")
+	}},
+	{"a lane that changes while its job runs does not go on by itself", func(h *harness) {
+		h.add(slices.Concat(jobs("a", "A1 A2 A3"), jobs("b", "B1 B2 B3 B4"))...)
+		h.getGoing("A1 B1")
+		outcomes := completions(h.wantClaim("A2 B2").Claimed)
+		h.set("a", store.Paused, "1")
+		h.act(store.Cancel, "B3")
+		h.wantClaimed(h.exchange(upTo(10), outcomes...), "B4")
+	}},
 	{"a lane in line obeys a change to its policy", func(h *harness) {
 		h.add(slices.Concat(jobs("a", "A1 A2"), jobs("b", "B1 B2 B3"), jobs("c", "C1 C2 C3"), jobs("d", "D1 D2"))...)
 		h.getGoing("A1 B1 C1 D1")

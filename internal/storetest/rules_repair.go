@@ -46,6 +46,12 @@ func losing(lost, rest string, prepare func(*harness)) func(*harness) {
 func asItIs(*harness) {}
 
 var repairRules = []rule{
+	{"a hot lane whose lease has vanished runs the job again", func(h *harness) {
+		h.heat(job("B").on("k"))
+		h.subject.LoseLease(h.T, h.opened, h.p, h.id("A"))
+		h.sweep()
+		h.wantRuns("A B")
+	}},
 	{"a lane goes on without its waiting head", losing("A", "B C", asItIs)},
 	{"a lane goes on without a job in its middle", losing("B", "A C", asItIs)},
 	{"a lane goes on without its last job", losing("C", "A B", asItIs)},

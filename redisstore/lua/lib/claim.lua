@@ -6,7 +6,7 @@ local partition = require('partition')
 local ready = require('ready')
 
 local MAX_BYTES, MAX_STALE, MAX_ROUND = 4 * 1024 * 1024, 1000, 500
-local SUMMARY, BODY_SIZE_AT, KEYLESS_ENTRY_SIZE = layout.JOB_SUMMARY, 13, 20
+local SUMMARY, BODY_SIZE_AT, KEYLESS_ENTRY_SIZE = layout.JOB_SUMMARY, 13, struct.size(layout.ENTRY)
 local NOT_PLAIN, PLAIN_KEYLESS, PLAIN_KEYED = leases.NOT_PLAIN, leases.PLAIN_KEYLESS, leases.PLAIN_KEYED
 
 local now, unpackAt = db.now, struct.unpack
@@ -20,16 +20,17 @@ local function readLanes(entries, positions, jobIds)
   for n, i in ipairs(positions) do
     tickets[n], keys[n] = ready.parse(entries[i])
   end
-  local records, settled = db.fetch('lane', keys), partition.laneCursor < 0
+  local records, heads, settled = db.fetch('lane', keys), db.fetch('head', keys), partition.laneCursor < 0
   for n, i in ipairs(positions) do
-    jobIds[i] = ''
-    if records[n] then
-      local ticket, isExpress, head = unpackAt(layout.LANE_FRONT, records[n])
-      if ticket == tickets[n] and isExpress == 1 and settled then
-        jobIds[i] = head
-      elseif ticket == tickets[n] then
-        slow[i], slowKeys[#slowKeys + 1] = keys[n], keys[n]
-      end
+    local ticket, isExpress, head, _
+    if heads[n] then
+      isExpress, ticket, _, head = 1, ready.parse(heads[n])
+    elseif records[n] then
+      ticket, isExpress, head = unpackAt(layout.LANE_FRONT, records[n])
+    end
+    jobIds[i] = ticket == tickets[n] and isExpress == 1 and settled and head or ''
+    if ticket == tickets[n] and jobIds[i] == '' then
+      slow[i], slowKeys[#slowKeys + 1] = keys[n], keys[n]
     end
   end
   if #slowKeys > 0 then

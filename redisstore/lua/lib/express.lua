@@ -1,5 +1,6 @@
--- The short way through express lanes (see lanes.lua): from the end of a
--- running job to the offer of the next, by cutting and joining the lane's record.
+-- The short way through express lanes (see lanes.lua): from the end of a running
+-- job to the offer of the next. The link between the two becomes both the lane's
+-- entry in line and its record in "head".
 local db = require('db')
 local layout = require('layout')
 local partition = require('partition')
@@ -7,52 +8,48 @@ local ready = require('ready')
 
 local express = {}
 
-local laneWrites, emptyLanes, spentLinks = {}, {}, {}
+local headWrites, spentLinks, emptyLanes = {}, {}, {}
 
-local function isLast(record, queued)
-  return queued == 1 and struct.unpack('<I4', record, layout.LANE_REST_AT) == 0
+-- Returns the links of some jobs, and which of the plain ones leave their lanes empty.
+function express.read(plain, ids, keys)
+  local links, positions, lastKeys, empties = db.fetch('link', ids), {}, {}, {}
+  for i = 1, #ids do
+    if not links[i] and plain[i] and keys[i] ~= '' then
+      positions[#positions + 1], lastKeys[#lastKeys + 1] = i, keys[i]
+    end
+  end
+  for n, record in ipairs(db.fetch('lane', lastKeys)) do
+    if record then
+      local _, isExpress, _, scheduled, tail = struct.unpack(layout.LANE_FRONT, record)
+      empties[positions[n]] = isExpress == 1 and scheduled == 0 and tail == ids[positions[n]]
+    end
+  end
+  return links, empties
 end
 
--- Moves lanes past the plain jobs that have completed, from a position on. Returns
--- the first position whose job is not plain, or does not head an express lane.
-function express.advance(from, plain, ids, keys, records, links)
-  local unpack, sub, CHAIN, NEXT, REST_AT = struct.unpack, string.sub, '<Bc12I4', layout.LINK_NEXT, layout.LANE_REST_AT
-  local writes, spent, advanced = laneWrites, spentLinks, #spentLinks
+-- Moves lanes past the plain jobs that have completed, from a position on.
+-- Returns the first position that it cannot deal with.
+function express.advance(from, plain, ids, keys, links, empties)
+  local byte, writes, spent, advanced = string.byte, headWrites, spentLinks, #spentLinks
   -- Lanes offered one after the other at one priority are a run, and share a ticket.
-  local entries, length, middles = {}, 0, {}
-  local runPriority, ticket, front
-
+  local entries, length, runByte, runPriority, stamp = {}, 0, nil, nil, nil
   local i = from
   while plain[i] do
-    local id, key, record, link = ids[i], keys[i], records[i], links[i]
-    if key ~= '' then
-      if not record then
-        break
+    local key, link = keys[i], links[i]
+    if link and key ~= '' then
+      local priorityByte = byte(link, 13)
+      if priorityByte ~= runByte then
+        ready.pushAll(runPriority, entries)
+        entries, length, runByte, runPriority = {}, 0, priorityByte, struct.unpack('b', link, 13)
+        stamp = struct.pack(layout.STAMP, partition.nextSequence(), db.now)
       end
-      local isExpress, head, queued = unpack(CHAIN, record, 9)
-      if isExpress == 0 or head ~= id then
-        break
-      elseif queued > 1 and link then
-        local following, priority = unpack(NEXT, link)
-        if priority ~= runPriority then
-          ready.pushAll(runPriority, entries)
-          entries, length, middles, runPriority = {}, 0, {}, priority
-          ticket = struct.pack('<d', partition.nextSequence())
-          front = ticket .. '\1'
-        end
-        local middle = middles[queued]
-        if not middle then
-          middle = struct.pack('<I4', queued - 1) .. struct.pack(layout.LANE_PLACE, priority, priority, db.now)
-          middles[queued] = middle
-        end
-        advanced, length = advanced + 1, length + 1
-        spent[advanced], entries[length] = id, following .. ticket .. key
-        writes[2 * advanced - 1], writes[2 * advanced] = key, front .. following .. middle .. sub(record, REST_AT)
-      elseif isLast(record, queued) then
-        emptyLanes[#emptyLanes + 1] = key
-      else
-        break
-      end
+      local entry = link .. stamp .. key
+      advanced, length = advanced + 1, length + 1
+      spent[advanced], entries[length], writes[2 * advanced - 1], writes[2 * advanced] = ids[i], entry, key, entry
+    elseif empties[i] then
+      emptyLanes[#emptyLanes + 1] = key
+    elseif key ~= '' then
+      break
     end
     i = i + 1
   end
@@ -61,9 +58,10 @@ function express.advance(from, plain, ids, keys, records, links)
 end
 
 function express.save()
-  db.writeAll('HSET', 'lane', laneWrites)
-  db.writeAll('HDEL', 'lane', emptyLanes)
+  db.writeAll('HSET', 'head', headWrites)
   db.writeAll('HDEL', 'link', spentLinks)
+  db.writeAll('HDEL', 'head', emptyLanes)
+  db.writeAll('HDEL', 'lane', emptyLanes)
 end
 
 return express

@@ -7,7 +7,7 @@
 local layout = require('layout')
 
 return function()
-  local FORMAT, PLAIN_KEYED, DONE = '1', 2, '\5'
+  local FORMAT, PLAIN_KEYED, DONE, SPENT_TICKET = '1', 2, '\5', 1
   local call, pack, unpack, find = redis.call, struct.pack, struct.unpack, string.find
   local base, sender, sequence, id, key = string.sub(KEYS[1], 1, -5), ARGV[2], ARGV[3] + 0, ARGV[7], ARGV[8]
   local max, period, _, worker = unpack(layout.WANT, ARGV[4])
@@ -37,24 +37,19 @@ return function()
     return nil
   end
 
-  -- The call is new, the lease holds, and the job heads an express lane that goes on with a plain job.
-  local replies, leases, jobs = base .. 'reply', base .. 'lease', base .. 'job'
-  local lanes, links = base .. 'lane', base .. 'link'
+  -- The call is new, the lease holds and is plain, and so is the job that follows.
+  local replies, leases, jobs, links = base .. 'reply', base .. 'lease', base .. 'job', base .. 'link'
   local link = call('HGET', links, id)
   if not link then
     return nil
   end
-  local last, lease, lane = call('HGET', replies, sender), call('HGET', leases, id), call('HGET', lanes, key)
-  if last and unpack(layout.REPLY, last) >= sequence or not lease or not lane then
-    return nil
-  end
+  local last, lease = call('HGET', replies, sender), call('HGET', leases, id)
   local isWhole, leaseFence, leaseDeadline, _, kind, startedAt, _, holder = pcall(unpack, layout.LEASE, lease)
-  local ticket, isExpress, head, queued = unpack(layout.LANE_FRONT, lane)
-  if not isWhole or leaseFence ~= heldFence or leaseDeadline <= now or kind ~= PLAIN_KEYED
-    or isExpress == 0 or head ~= id or queued < 2 then
+  if last and unpack(layout.REPLY, last) >= sequence
+    or not isWhole or leaseFence ~= heldFence or leaseDeadline <= now or kind ~= PLAIN_KEYED then
     return nil
   end
-  local following, priority = unpack(layout.LINK_NEXT, link)
+  local following = string.sub(link, 1, 12)
   local record = call('HGET', jobs, following)
   if not record or call('HEXISTS', base .. 'state', following) == 1 then
     return nil
@@ -78,8 +73,7 @@ return function()
     pack(layout.LEASE, fence, deadline, 0, PLAIN_KEYED, now, period, #worker, worker) .. layout.LEASE_PADDING)
   call('HDEL', leases, id)
   call('HDEL', links, id)
-  call('HSET', lanes, key, pack(layout.LANE_FRONT, ticket, 1, following, queued - 1)
-    .. pack(layout.LANE_PLACE, priority, priority, now) .. string.sub(lane, layout.LANE_REST_AT))
+  call('HSET', base .. 'head', key, link .. pack(layout.STAMP, SPENT_TICKET, now) .. key)
   call('HSET', KEYS[1], 'counters', tally .. string.sub(meta[2], #tally + 1))
   call('HSET', replies, sender,
     pack(layout.REPLY, sequence, now) .. pack(layout.REMEMBERED, fence, fence, 1, DONE) .. following)

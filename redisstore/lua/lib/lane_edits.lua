@@ -24,20 +24,20 @@ end
 
 local function dropTail(lane)
   local tail = lane.beforeTail
-  lane.tail, lane.beforeTail, lane.queued = tail, previousOf(tail), lane.queued - 1
+  lane.tail, lane.beforeTail, lane.queued, lane.ordinal = tail, previousOf(tail), lane.queued - 1, lane.ordinal - 1
   db.set('link', tail, false)
 end
 
 local function dropMiddle(lane, id)
-  local following, priority, previous = struct.unpack(LINK, db.get('link', id))
-  db.set('link', previous, struct.pack(LINK, following, priority, previousOf(previous)))
+  local following, priority, ordinal, previous = struct.unpack(LINK, db.get('link', id))
+  db.set('link', previous, struct.pack(LINK, following, priority, ordinal, previousOf(previous)))
   if following == lane.tail then
     lane.beforeTail = previous
   elseif db.get('link', following) then
     db.set('link', following, string.sub(db.get('link', following), 1, -13) .. previous)
   end
   db.set('link', id, false)
-  lane.queued = lane.queued - 1
+  lane.queued, lane.holes = lane.queued - 1, lane.holes + 1
 end
 
 -- Takes a job out of the lane, wherever it is.

@@ -6,34 +6,38 @@
 -- the rules on candidates and turns.
 --
 -- Most lanes are serial, unpaced and in line with no slot taken. Such a lane is
--- marked express, and a claim leaves its record alone: its head has started if
--- it has a lease. Reading a lane here makes that start explicit.
+-- marked express, and its record is left alone while plain jobs pass through it.
+-- The hash "head" has its present head, once that has moved (see express.lua);
+-- the head has started if it has a lease; and since jobs are numbered as they
+-- join, two ordinals give the length. Reading a lane here makes all that explicit.
 local db = require('db')
+local layout = require('layout')
 local partition = require('partition')
 local policy = require('policy')
 local ready = require('ready')
 
 local NONE = ready.NONE
-local LANE = '<dBc12I4bbdI4Hc12c12c12Hc0'
-local LINK = '<c12bc12' -- next id, the next one's priority, previous id
+local LANE, LINK = layout.LANE_FRONT .. 'I4I6I4bbdHc12c12Hc0', layout.LINK
 local SLOT, SLOT_SIZE = '<c12Bb', 14 -- id, state, priority
 local WAITING, RUNNING = 2, 3
-local EMPTY = struct.pack(LANE, 0, 0, NONE, 0, 0, 0, 0, 0, 0, NONE, NONE, NONE, 0, '')
+local EMPTY = struct.pack(LANE, 0, 0, NONE, 0, NONE, 0, 0, 0, 0, 0, 0, 0, NONE, NONE, 0, '')
 
 local lanes = { NONE = NONE, LINK = LINK, SLOT = SLOT, SLOT_SIZE = SLOT_SIZE }
 
-local byKey, changed = {}, {}
+local byKey, changed = {}, {} -- changed is a list, and a set
 
 local function decode(key, record)
-  local ticket, express, head, queued, headPriority, line, since, scheduled, running, tail, beforeTail, haltedBy,
-    slots = struct.unpack(LANE, record or EMPTY)
+  local ticket, express, head, scheduled, tail, queued, ordinal, holes, headPriority, line, since, running, beforeTail,
+    haltedBy, slots = struct.unpack(LANE, record or EMPTY)
   local lane = {
     key = key,
     ticket = ticket, -- of its place in line; 0 without one
-    express = express == 1, -- so it is not yet known whether its head has started
+    express = express == 1, -- so its head and length are not yet known
     line = line,
     since = since,
     queued = queued, -- jobs in the chain
+    ordinal = ordinal, -- of the tail
+    holes = holes, -- ordinals between head and tail whose jobs were taken out
     scheduled = scheduled,
     running = running,
     head = head,
@@ -42,8 +46,6 @@ local function decode(key, record)
     beforeTail = beforeTail,
     haltedBy = haltedBy,
     slots = slots,
-    changed = false,
-    spentLink = false, -- to be removed at its first change
   }
   byKey[key] = lane
   return lane
@@ -52,24 +54,25 @@ end
 -- Takes the head out of the chain. The new head's link to it is never read.
 local function advance(lane)
   if lane.head == lane.tail then
-    lane.queued, lane.head, lane.tail, lane.beforeTail = 0, NONE, NONE, NONE
+    lane.queued, lane.holes, lane.head, lane.tail, lane.beforeTail = 0, 0, NONE, NONE, NONE
     return
   end
   local link = db.get('link', lane.head)
   if link then
-    lane.spentLink, lane.queued = lane.head, lane.queued - 1
-    lane.head, lane.headPriority = struct.unpack(LINK, link)
+    local following, priority, ordinal = struct.unpack(LINK, link)
+    lane.spentLink = lane.head -- removed when the lane changes
+    lane.head, lane.headPriority, lane.queued = following, priority, lane.queued - 1
+    lane.holes = lane.ordinal - ordinal + 1 - lane.queued
   else -- the chain is broken; a check finds the jobs that were cut off
-    lane.head, lane.queued = lane.tail, 1
+    lane.head, lane.queued, lane.holes = lane.tail, 1, 0
     partition.countRepair()
   end
 end
 
 -- Notes that a lane must be written. A script that only reads never gets here.
 local function touch(lane)
-  if not lane.changed then
-    lane.changed = true
-    changed[#changed + 1] = lane
+  if not changed[lane] then
+    changed[lane], changed[#changed + 1] = true, lane
   end
   if lane.spentLink then
     db.set('link', lane.spentLink, false)
@@ -87,10 +90,18 @@ local function runningSlot(id)
   return id .. '\3\0' -- which needs no priority
 end
 
+local function moveHead(lane, entry)
+  if entry then
+    local head, priority, ordinal, _, ticket, since = struct.unpack(layout.ENTRY, entry)
+    lane.head, lane.headPriority, lane.line, lane.ticket, lane.since = head, priority, priority, ticket, since
+    lane.queued = lane.ordinal - ordinal + 1
+  end
+end
+
 local function resolve(lane, headHasLease)
   lane.express = false
   if headHasLease then
-    lane.slots, lane.running, lane.ticket = runningSlot(lane.head), 1, 0
+    lane.slots, lane.running, lane.ticket, lane.startedPlain = runningSlot(lane.head), 1, 0, lane.head
     advance(lane)
   else -- it may now change, after which its entry must not be taken at its word
     lane.doubted = lane.ticket
@@ -112,10 +123,12 @@ function lanes.prefetch(keys)
   lanes.prefetchToAppend(keys)
   local open, heads = {}, {}
   for _, key in ipairs(keys) do
-    local lane = byKey[key]
-    if lane.express then
-      open[#open + 1], heads[#heads + 1] = lane, lane.head
-    end
+    open[#open + 1] = byKey[key].express and key or nil
+  end
+  for i, entry in ipairs(db.fetch('head', open)) do
+    open[i] = byKey[open[i]]
+    moveHead(open[i], entry)
+    heads[i] = open[i].head
   end
   local leases = db.fetch('lease', heads)
   db.prefetch('link', heads)
@@ -133,6 +146,7 @@ end
 function lanes.of(key)
   local lane = load(key)
   if lane.express then
+    moveHead(lane, db.call('HGET', 'head', key))
     resolve(lane, db.call('HEXISTS', 'lease', lane.head) == 1)
   end
   return lane
@@ -184,8 +198,9 @@ lanes.look = look
 
 function lanes.append(key, id, priority)
   local lane = load(key)
+  lane.ordinal = lane.ordinal + 1
   if lane.queued > 0 then
-    db.set('link', lane.tail, struct.pack(LINK, id, priority, lane.beforeTail))
+    db.set('link', lane.tail, struct.pack(LINK, id, priority, lane.ordinal, lane.beforeTail))
   else
     lane.head, lane.headPriority = id, priority
     lane.since = lane.slots == '' and db.now or lane.since
@@ -250,26 +265,40 @@ function lanes.release(lane, id, front)
 end
 
 local function isExpress(lane)
-  if lane.express or lane.ticket == 0 or lane.slots ~= '' then
+  if lane.express or lane.ticket == 0 or lane.slots ~= '' or lane.holes > 0 then
     return lane.express
   end
   local rules = policy.of(lane.key)
   return rules.concurrency == 1 and not rules.paced
 end
 
+-- A job that goes on running in a lane that is express no more must end the general way.
+local function demote(id)
+  local leases = require('leases')
+  local lease = leases.decode(db.call('HGET', 'lease', id))
+  if lease then
+    lease.kind = leases.NOT_PLAIN
+    leases.save(id, lease)
+  end
+end
+
 function partition.saveLanes()
   local empty = {}
   for _, lane in ipairs(changed) do
-    if lane.spentLink then -- it was resolved after its last change
-      db.set('link', lane.spentLink, false)
+    if not lane.express then
+      touch(lane) -- it may have been resolved after its last change
+      db.write('HDEL', 'head', lane.key)
+      partition.doubted = math.max(partition.doubted, lane.doubted or 0)
+      if lane.startedPlain and slotOf(lane, lane.startedPlain) then
+        demote(lane.startedPlain)
+      end
     end
-    partition.doubted = math.max(partition.doubted, lane.doubted or 0)
     if lane.queued == 0 and lane.slots == '' and lane.scheduled == 0 and lane.haltedBy == NONE then
       empty[#empty + 1] = lane.key
     else
       db.write('HSET', 'lane', lane.key, struct.pack(LANE, lane.ticket, isExpress(lane) and 1 or 0, lane.head,
-        lane.queued, lane.headPriority, lane.line, lane.since, lane.scheduled, lane.running, lane.tail,
-        lane.beforeTail, lane.haltedBy, #lane.slots, lane.slots))
+        lane.scheduled, lane.tail, lane.queued, lane.ordinal, lane.holes, lane.headPriority, lane.line, lane.since,
+        lane.running, lane.beforeTail, lane.haltedBy, #lane.slots, lane.slots))
     end
   end
   for _, key in ipairs(empty) do

@@ -19,10 +19,11 @@ return {
   -- Redis searches a hash linearly while it is small and no value is over 64 bytes.
   LEASE_PADDING = '                      ',
 
-  ENTRY = '<c12d', -- ready.lua: id and ticket, before a lane's key
   JOB_SUMMARY = '<dHI6', -- jobs.lua: enqueue time; version and priority; 0 unless exclusive, deduplicated or large
-  LANE_FRONT = '<dBc12I4', -- lanes.lua: ticket, express, head, queued
-  LANE_PLACE = '<bbd', -- what follows that: the head's priority, the line and since when
-  LANE_REST_AT = 36, -- where the rest starts, with the count of scheduled jobs
-  LINK_NEXT = '<c12b', -- lanes.lua: the next id and its priority, before the previous id
+
+  -- lanes.lua
+  LANE_FRONT = '<dBc12I4c12', -- ticket, express, head, how many are scheduled, tail
+  LINK = '<c12bI6c12', -- the next job's id, priority and ordinal, and the previous id
+  STAMP = '<dd', -- a ticket, and since when the lane has had this head
+  ENTRY = '<c12bI6c12dd', -- ready.lua: a link and a stamp, before a lane's key
 }

@@ -16,8 +16,13 @@ local function readLine(line)
   elseif #entries[1] == 12 then
     return entries[1], PLAIN_KEYLESS
   end
-  local _, ticket, keyAt = struct.unpack(layout.ENTRY, entries[1])
-  local lane = redis.call('HGET', slot.base .. 'lane', string.sub(entries[1], keyAt))
+  local id, _, _, _, ticket, _, keyAt = struct.unpack(layout.ENTRY, entries[1])
+  local key = string.sub(entries[1], keyAt)
+  local moved = redis.call('HGET', slot.base .. 'head', key)
+  if moved then
+    return moved == entries[1] and id, PLAIN_KEYED
+  end
+  local lane = redis.call('HGET', slot.base .. 'lane', key)
   if lane then
     local laneTicket, isExpress, head = struct.unpack(layout.LANE_FRONT, lane)
     return laneTicket == ticket and isExpress == 1 and head, PLAIN_KEYED

@@ -4,9 +4,9 @@
 -- job or lane still holds that ticket. Tickets never fall from front to back: those
 -- pushed at the front are negative.
 --
--- An entry is an id, a ticket and, for a lane, its key. Only an express lane's
--- entry names its head; that of any other has zeros. A new keyless job's entry
--- is its id alone, and its ticket is 0.
+-- An entry names a job, a ticket and, for a lane, its key. Only express.lua
+-- names a lane's job; other entries of lanes have zeros. A new keyless job's
+-- entry is its id alone, and its ticket is 0.
 local db = require('db')
 local partition = require('partition')
 
@@ -53,7 +53,7 @@ end
 -- Gives a place to a keyless job, or with NONE and a key to a lane. Returns its ticket.
 function ready.offer(id, key, priority, front)
   local ticket = front and -partition.nextSequence() or partition.nextSequence()
-  push(priority, struct.pack(ENTRY, id, ticket) .. key, front)
+  push(priority, struct.pack(ENTRY, id, 0, 0, NONE, ticket, 0) .. key, front)
   return ticket
 end
 
@@ -62,7 +62,7 @@ function ready.parse(entry)
   if #entry == 12 then
     return 0, false, entry
   end
-  local id, ticket, keyAt = struct.unpack(ENTRY, entry)
+  local id, _, _, _, ticket, _, keyAt = struct.unpack(ENTRY, entry)
   return ticket, #entry >= keyAt and string.sub(entry, keyAt), id
 end
 

@@ -94,15 +94,14 @@ return function(ids, keys, runs)
     byId = require('jobs').load(otherIds)
     require('claims').prefetch(byId)
   end
-  local express, laneRecords, links = #keys > 0 and #otherIds < #ids and require('express'), nil, nil
-  if express then
-    -- Until a change to the queue's fields has reached every lane, none counts as express.
-    laneRecords, links = partition.laneCursor < 0 and db.fetch('lane', keys) or {}, db.fetch('link', ids)
+  local express, links, empties = #keys > 0 and #otherIds < #ids and require('express'), {}, {}
+  if express and partition.laneCursor < 0 then -- or a change to the queue's fields has yet to reach every lane
+    links, empties = express.read(plain, ids, keys)
   end
 
   local settled, from = {}, 1
   while from <= #ids do
-    local i = express and express.advance(from, plain, ids, keys, laneRecords, links) or pastPlain(from, plain)
+    local i = express and express.advance(from, plain, ids, keys, links, empties) or pastPlain(from, plain)
     settled[#settled + 1] = string.rep('\5', i - from)
     if ids[i] then
       local job = plain[i] and require('jobs').get(ids[i]) or detailsAt[i] and byId[ids[i]]
