@@ -53,6 +53,32 @@ var plainRules = []rule{
 		h.act(store.Cancel, "B3")
 		h.wantClaimed(h.exchange(upTo(10), outcomes...), "B4")
 	}},
+	{"a job that is alone in line obeys its queue's limits", func(h *harness) {
+		h.configure(queue, store.Fields{store.QueueConcurrency: "1"})
+		h.add(job("A"))
+		h.wantClaim("A")
+		h.add(job("B"))
+		h.wantClaim("")
+		h.configure(queue, store.Fields{store.QueueConcurrency: "", store.QueuePaused: "1"})
+		h.wantClaim("")
+		h.set(queue, store.QueuePaused, "")
+		h.configure(queue, queueRate(1, hour))
+		h.wantClaim("B")
+		h.add(job("C"))
+		h.wantClaim("")
+	}},
+	{"a job that is alone in its line starts as any other", func(h *harness) {
+		h.add(job("A"), job("B").priority(1))
+		h.wantClaim("B A")
+		h.add(job("C").unique("u"))
+		h.wantRuns("C")
+		h.add(job("D").unique("u"))
+		h.act(store.Cancel, "D")
+		h.wantClaim("")
+		h.add(job("E"))
+		h.act(store.Cancel, "E")
+		h.wantClaim("")
+	}},
 	{"a lane in line obeys a change to its policy", func(h *harness) {
 		h.add(slices.Concat(jobs("a", "A1 A2"), jobs("b", "B1 B2 B3"), jobs("c", "C1 C2 C3"), jobs("d", "D1 D2"))...)
 		h.getGoing("A1 B1 C1 D1")

@@ -1,6 +1,7 @@
 -- The short way through express lanes (see lanes.lua): from the end of a running
 -- job to the offer of the next. The link between the two becomes both the lane's
--- entry in line and its record in "head".
+-- entry in line and its record in "head". A running job has a link only while its
+-- lane is express, so the lane itself need not be read.
 local db = require('db')
 local layout = require('layout')
 local partition = require('partition')

@@ -37,7 +37,7 @@ return function()
     return nil
   end
 
-  -- The call is new, the lease holds and is plain, and so is the job that follows.
+  -- The lane is express (see express.lua), the call is new, the lease holds, and both jobs are plain.
   local replies, leases, jobs, links = base .. 'reply', base .. 'lease', base .. 'job', base .. 'link'
   local link = call('HGET', links, id)
   if not link then

@@ -101,7 +101,7 @@ end
 local function resolve(lane, headHasLease)
   lane.express = false
   if headHasLease then
-    lane.slots, lane.running, lane.ticket, lane.startedPlain = runningSlot(lane.head), 1, 0, lane.head
+    lane.slots, lane.running, lane.ticket = runningSlot(lane.head), 1, 0
     advance(lane)
   else -- it may now change, after which its entry must not be taken at its word
     lane.doubted = lane.ticket
@@ -272,16 +272,6 @@ local function isExpress(lane)
   return rules.concurrency == 1 and not rules.paced
 end
 
--- A job that goes on running in a lane that is express no more must end the general way.
-local function demote(id)
-  local leases = require('leases')
-  local lease = leases.decode(db.call('HGET', 'lease', id))
-  if lease then
-    lease.kind = leases.NOT_PLAIN
-    leases.save(id, lease)
-  end
-end
-
 function partition.saveLanes()
   local empty = {}
   for _, lane in ipairs(changed) do
@@ -289,9 +279,6 @@ function partition.saveLanes()
       touch(lane) -- it may have been resolved after its last change
       db.write('HDEL', 'head', lane.key)
       partition.doubted = math.max(partition.doubted, lane.doubted or 0)
-      if lane.startedPlain and slotOf(lane, lane.startedPlain) then
-        demote(lane.startedPlain)
-      end
     end
     if lane.queued == 0 and lane.slots == '' and lane.scheduled == 0 and lane.haltedBy == NONE then
       empty[#empty + 1] = lane.key
