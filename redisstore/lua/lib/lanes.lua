@@ -17,17 +17,18 @@ local policy = require('policy')
 local ready = require('ready')
 
 local NONE = ready.NONE
-local LANE, LINK = layout.LANE_FRONT .. 'I4I6I4bbdHc12c12Hc0', layout.LINK
+local LANE, LINK = layout.LANE_FRONT .. 'c12I4I6I4bbdHc12Hc0', layout.LINK
+local BACK, BACK_AT = '<c12c12I4I6', 26 -- of a lane's record: tail, the job before it, queued, ordinal
 local SLOT, SLOT_SIZE = '<c12Bb', 14 -- id, state, priority
-local WAITING, RUNNING = 2, 3
-local EMPTY = struct.pack(LANE, 0, 0, NONE, 0, NONE, 0, 0, 0, 0, 0, 0, 0, NONE, NONE, 0, '')
+local EXPRESS_AT, WAITING, RUNNING = 9, 2, 3
+local EMPTY = struct.pack(LANE, 0, 0, NONE, 0, NONE, NONE, 0, 0, 0, 0, 0, 0, 0, NONE, 0, '')
 
 local lanes = { NONE = NONE, LINK = LINK, SLOT = SLOT, SLOT_SIZE = SLOT_SIZE }
 
-local byKey, changed = {}, {} -- changed is a list, and a set
+local fetched, byKey, changed = {}, {}, {} -- records not yet decoded; lanes; and those to save, as a list and a set
 
 local function decode(key, record)
-  local ticket, express, head, scheduled, tail, queued, ordinal, holes, headPriority, line, since, running, beforeTail,
+  local ticket, express, head, scheduled, tail, beforeTail, queued, ordinal, holes, headPriority, line, since, running,
     haltedBy, slots = struct.unpack(LANE, record or EMPTY)
   local lane = {
     key = key,
@@ -49,6 +50,10 @@ local function decode(key, record)
   }
   byKey[key] = lane
   return lane
+end
+
+local function load(key)
+  return byKey[key] or decode(key, fetched[key] or db.call('HGET', 'lane', key))
 end
 
 -- Takes the head out of the chain. The new head's link to it is never read.
@@ -112,9 +117,7 @@ end
 function lanes.prefetchToAppend(keys)
   local records = db.fetch('lane', keys)
   for i = 1, #keys do
-    if not byKey[keys[i]] then
-      decode(keys[i], records[i])
-    end
+    fetched[keys[i]] = records[i] or EMPTY
   end
   policy.prefetch(keys)
 end
@@ -123,7 +126,7 @@ function lanes.prefetch(keys)
   lanes.prefetchToAppend(keys)
   local open, heads = {}, {}
   for _, key in ipairs(keys) do
-    open[#open + 1] = byKey[key].express and key or nil
+    open[#open + 1] = load(key).express and key or nil
   end
   for i, entry in ipairs(db.fetch('head', open)) do
     open[i] = byKey[open[i]]
@@ -137,10 +140,6 @@ function lanes.prefetch(keys)
       resolve(lane, leases[i])
     end
   end
-end
-
-local function load(key)
-  return byKey[key] or decode(key, db.call('HGET', 'lane', key))
 end
 
 function lanes.of(key)
@@ -196,7 +195,21 @@ local function look(lane, front)
 end
 lanes.look = look
 
+-- Appends to an express lane by cutting and joining its record.
+local function appendExpress(key, record, id, priority)
+  local tail, beforeTail, queued, ordinal, restAt = struct.unpack(BACK, record, BACK_AT)
+  db.set('link', tail, struct.pack(LINK, id, priority, ordinal + 1, beforeTail))
+  record = string.sub(record, 1, BACK_AT - 1) .. struct.pack(BACK, id, tail, queued + 1, ordinal + 1)
+    .. string.sub(record, restAt)
+  fetched[key] = record
+  db.write('HSET', 'lane', key, record)
+end
+
 function lanes.append(key, id, priority)
+  local record = not byKey[key] and fetched[key]
+  if record and string.byte(record, EXPRESS_AT) == 1 then
+    return appendExpress(key, record, id, priority)
+  end
   local lane = load(key)
   lane.ordinal = lane.ordinal + 1
   if lane.queued > 0 then
@@ -284,14 +297,14 @@ function partition.saveLanes()
       empty[#empty + 1] = lane.key
     else
       db.write('HSET', 'lane', lane.key, struct.pack(LANE, lane.ticket, isExpress(lane) and 1 or 0, lane.head,
-        lane.scheduled, lane.tail, lane.queued, lane.ordinal, lane.holes, lane.headPriority, lane.line, lane.since,
-        lane.running, lane.beforeTail, lane.haltedBy, #lane.slots, lane.slots))
+        lane.scheduled, lane.tail, lane.beforeTail, lane.queued, lane.ordinal, lane.holes, lane.headPriority,
+        lane.line, lane.since, lane.running, lane.haltedBy, #lane.slots, lane.slots))
     end
   end
   for _, key in ipairs(empty) do
     db.write('HDEL', 'lane', key)
   end
-  byKey, changed = {}, {}
+  fetched, byKey, changed = {}, {}, {}
 end
 
 return lanes
