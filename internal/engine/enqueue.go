@@ -29,6 +29,10 @@ type share struct {
 
 // Enqueue answers every entry, and returns the first failure of the store.
 func (e *Engine) Enqueue(ctx context.Context, entries []Entry) error {
+	if len(entries) == 1 {
+		entries[0].Err = e.enqueueOne(ctx, &entries[0])
+		return entries[0].Err
+	}
 	shares, err := e.route(ctx, entries)
 	if err != nil {
 		for i := range entries {
@@ -46,6 +50,20 @@ func (e *Engine) Enqueue(ctx context.Context, entries []Entry) error {
 	sending.Wait()
 	for _, share := range shares {
 		err = cmp.Or(err, share.err)
+	}
+	return err
+}
+
+// enqueueOne spares the commonest call the sorting into shares.
+func (e *Engine) enqueueOne(ctx context.Context, entry *Entry) error {
+	queue, err := e.Register(ctx, entry.Queue)
+	if err != nil {
+		return err
+	}
+	p := queue.place(&entry.Job, rand.IntN(queue.Partitions))
+	answers, err := e.merger(p).submit(ctx, []store.NewJob{entry.Job})
+	if err == nil {
+		entry.Code, entry.Ref = answers[0].Code, store.Ref{Partition: p, ID: answers[0].ID}
 	}
 	return err
 }

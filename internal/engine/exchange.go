@@ -126,7 +126,7 @@ func (w *worker) plan(x *exchange) {
 		s.hinted = true
 		return
 	}
-	s.wakeBy(now.Add(wait), now)
+	s.wakeBy(x.sent.Add(wait), now) // the next call takes as long to arrive as this one did
 }
 
 // untilNext is how long to wait for a hint before claiming again.

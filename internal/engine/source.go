@@ -39,7 +39,7 @@ func (s *source) addEnded(a *Attempt, now time.Time) {
 func (s *source) wakeBy(at, now time.Time) {
 	if s.wakeAt.IsZero() || at.Before(s.wakeAt) {
 		s.wakeAt = at
-		s.timer.Reset(at.Sub(now))
+		s.timer.Reset(at.Sub(now) - timerSlack)
 	}
 }
 
@@ -117,13 +117,20 @@ func (w *worker) addSource(p store.Partition) {
 	defer w.mu.Unlock()
 	now := time.Now()
 	s := &source{partition: p, index: len(w.sources), hinted: true, wakeAt: now.Add(fallbackWait)}
-	s.timer = time.AfterFunc(fallbackWait, func() {
-		w.wake(func() { s.wakeAt, s.failing, s.hinted = time.Time{}, false, true })
-	})
+	s.timer = time.AfterFunc(fallbackWait, func() { w.ring(s) })
 	w.sources = append(w.sources, s)
 	w.recruit(now)
 	w.loops.Go(func() { w.listen(s) })
 	w.loops.Go(func() { w.sweep(p) })
+}
+
+// ring follows a source's timer, which fires a little early.
+func (w *worker) ring(s *source) {
+	w.mu.Lock()
+	at := s.wakeAt
+	w.mu.Unlock()
+	nap(time.Until(at))
+	w.wake(func() { s.wakeAt, s.failing, s.hinted = time.Time{}, false, true })
 }
 
 // wake makes a change under the mutex, and calls a member if that brought work.
