@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/onelane-go/onelane"
 	"github.com/onelane-go/onelane/redisstore"
@@ -60,7 +61,11 @@ type onelaneDriver struct {
 }
 
 func (d *onelaneDriver) spec(n int) onelane.JobSpec {
-	return onelane.JobSpec{Kind: kind, Payload: payload(n), Key: d.load.key(n), RequestID: d.load.requestID(n), Delay: d.load.delay(n)}
+	spec := onelane.JobSpec{Kind: kind, Payload: payload(n), Key: d.load.key(n), RequestID: d.load.requestID(n)}
+	if delay := d.load.delay(n); delay > 0 {
+		spec.RunAt = time.Now().Add(delay) // as the peers do; a Delay would count from its arrival at the store
+	}
+	return spec
 }
 
 func (d *onelaneDriver) enqueue(ctx context.Context, first, end int) error {
