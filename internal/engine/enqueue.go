@@ -105,7 +105,7 @@ func (q Queue) place(job *store.NewJob, turn int) store.Partition {
 func (e *Engine) enqueueShare(ctx context.Context, share *share) error {
 	merger := e.merger(share.partition)
 	for rest := share.entries; len(rest) > 0; {
-		jobs := make([]store.NewJob, batchLen(rest, func(entry **Entry) int { return jobSize(&(*entry).Job) }))
+		jobs := make([]store.NewJob, batchLen(rest[:min(len(rest), maxEnqueue)], func(entry **Entry) int { return jobSize(&(*entry).Job) }))
 		for i := range jobs {
 			jobs[i] = rest[i].Job
 		}

@@ -14,6 +14,9 @@ import (
 // maxInFlight calls to a partition keep the store busy while the next batch gathers.
 const maxInFlight = 2
 
+// maxEnqueue jobs in a call keep a Redis script short, even while its hashes grow.
+const maxEnqueue = store.MaxBatch / 2
+
 // merger joins concurrent enqueues to one partition into one store call. It has
 // no timer: a batch is whatever gathered while earlier calls were in flight.
 type merger struct {
@@ -113,7 +116,7 @@ func (m *merger) take(answered int) []*submission {
 		for i := range next {
 			bytes += jobSize(&next[i])
 		}
-		if jobs += len(next); n > 0 && (jobs > store.MaxBatch || bytes > store.MaxBatchBytes) {
+		if jobs += len(next); n > 0 && (jobs > maxEnqueue || bytes > store.MaxBatchBytes) {
 			break
 		}
 	}

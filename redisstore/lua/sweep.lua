@@ -13,7 +13,7 @@ local repair = require('repair')
 local replay = require('replay')
 local retention = require('retention')
 
-local TRIM, TRIM_INDEXED, FORGET, INSPECT = 2000, 250, 500, 100
+local TRIM, TRIM_INDEXED, FORGET, INSPECT = 1000, 250, 500, 100
 
 local function trim(status, set)
   local age, count = retention.limits(status)
