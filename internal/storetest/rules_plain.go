@@ -41,7 +41,7 @@ var plainRules = []rule{
 		h.add(jobs("k", "H I J")...)
 		for left, name := range []string{"B", "C", "E", "H", "I"} {
 			h.getGoing(name)
-			want(h, "waiting after "+name, int(h.key("k").Waiting), 5-left)
+			want(h, "waiting after "+name, h.key("k").Waiting, 5-left)
 		}
 		h.wantRuns("J")
 	}},
