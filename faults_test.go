@@ -183,18 +183,18 @@ func TestFullAfterALostReplyIsStillUnknown(t *testing.T) {
 
 func TestNoJobOvertakesOneThatFailedToGoIn(t *testing.T) {
 	onEachStore(t, onelane.Config{}, func(t *testing.T, r *rig) {
-		calls := 0
+		var batches []int
 		r.store.on("Enqueue", func(c call) error {
-			if calls++; calls == 2 {
+			if batches = append(batches, c.jobs); len(batches) == 2 {
 				return store.ErrFull
 			}
 			return c.make()
 		})
 		results, err := task.EnqueueMany(r.ctx, r.Client, numbered(1200), onelane.WithKey("k"))
 		r.is(err, onelane.ErrStoreFull)
-		equal(t, "first failure", slices.IndexFunc(results, func(r onelane.EnqueueResult) bool { return r.Err != nil }), store.MaxBatch)
+		equal(t, "first failure", slices.IndexFunc(results, func(r onelane.EnqueueResult) bool { return r.Err != nil }), batches[0])
 		r.is(results[1199].Err, onelane.ErrStoreFull)
-		equal(t, "waiting", r.counts()[onelane.StateWaiting], store.MaxBatch)
+		equal(t, "waiting", r.counts()[onelane.StateWaiting], int64(batches[0]))
 	})
 }
 
