@@ -45,6 +45,15 @@ var paceRules = []rule{
 		h.wantFirst("C")
 		h.wantState("B", store.Waiting)
 	}},
+	{"a held job that expires gives its paced lane no earlier turn", func(h *harness) {
+		h.configure(queue, gap(second, second))
+		h.add(slices.Concat(jobs("a", "A1 A2"), jobs("b", "B1 B2"))...)
+		h.add(job("H").on("b").held().expires(2 * second))
+		h.wantClaim("A1 B1")
+		h.complete("A1 B1")
+		h.advance(5 * second)
+		h.wantClaim("A2 B2")
+	}},
 	{"history outlasts an empty lane while it counts", func(h *harness) {
 		h.configure(queue, rate(1, hour))
 		h.configure("b", gap(2*hour, 2*hour))

@@ -84,6 +84,7 @@ local function touch(lane)
     lane.spentLink = false
   end
 end
+lanes.touch = touch
 
 function lanes.shift(lane)
   touch(lane)

@@ -43,7 +43,7 @@ end
 local function countScheduled(job, change)
   local lane = lanes.of(job.key)
   lane.scheduled = math.max(lane.scheduled + change, 0)
-  lanes.look(lane)
+  lanes.touch(lane) -- its candidate is the same, so it takes no new turn
 end
 
 -- Schedules a job for its due time, or holds it.
