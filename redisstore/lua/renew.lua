@@ -4,6 +4,7 @@
 -- ARGV[2] each renewal's fence, timeout and progress; [3...] each one's job.
 -- Returns a byte for each: 0 refused, 1 held, 2 held and asked to stop.
 local db = require('db')
+local layout = require('layout')
 local leases = require('leases')
 local partition = require('partition')
 local states = require('states')
@@ -23,7 +24,7 @@ local function renew(id, lease, timeout, progress)
   end
   if progress ~= '' then
     local state = states.decode(db.call('HGET', 'state', id))
-    state.progress, lease.kind = progress, leases.NOT_PLAIN
+    state.progress, lease.kind = progress, layout.NOT_PLAIN
     db.write('HSET', 'state', id, states.encode(state))
   end
   lease.deadline = db.now + period

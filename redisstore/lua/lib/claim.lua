@@ -7,7 +7,7 @@ local ready = require('ready')
 
 local MAX_BYTES, MAX_STALE, MAX_ROUND = 4 * 1024 * 1024, 1000, 500
 local SUMMARY, BODY_SIZE_AT, KEYLESS_ENTRY_SIZE = layout.JOB_SUMMARY, 13, struct.size(layout.ENTRY)
-local NOT_PLAIN, PLAIN_KEYLESS, PLAIN_KEYED = leases.NOT_PLAIN, leases.PLAIN_KEYLESS, leases.PLAIN_KEYED
+local NOT_PLAIN, PLAIN_KEYLESS, PLAIN_KEYED = layout.NOT_PLAIN, layout.PLAIN_KEYLESS, layout.PLAIN_KEYED
 
 local now, unpackAt = db.now, struct.unpack
 local answer, ids, fences, extras = { '' }, {}, {}, {}

@@ -7,7 +7,7 @@
 local layout = require('layout')
 
 return function()
-  local FORMAT, PLAIN_KEYED, DONE, SPENT_TICKET = '1', 2, '\5', 1
+  local FORMAT, PLAIN_KEYED, DONE, SPENT_TICKET = '1', layout.PLAIN_KEYED, '\5', 1
   local call, pack, unpack, find = redis.call, struct.pack, struct.unpack, string.find
   local base, sender, sequence, id, key = string.sub(KEYS[1], 1, -5), ARGV[2], ARGV[3] + 0, ARGV[7], ARGV[8]
   local max, period, _, worker = unpack(layout.WANT, ARGV[4])

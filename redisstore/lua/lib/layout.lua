@@ -16,6 +16,7 @@ return {
   RUN = '<HdB', -- settle.lua: how many outcomes, their fence, and a verdict or else 0 for bare completions
 
   LEASE = '<dddBddHc0', -- leases.lua
+  NOT_PLAIN = 0, PLAIN_KEYLESS = 1, PLAIN_KEYED = 2, -- a lease's kind
   -- Redis searches a hash linearly while it is small and no value is over 64 bytes.
   LEASE_PADDING = '                      ',
 

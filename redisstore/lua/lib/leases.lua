@@ -1,12 +1,14 @@
 -- The hash "lease" holds a record for each running job, and for no other. The
 -- jobs of one claim have equal records, so few are ever packed or unpacked.
+--
+-- A lease's kind says whether its job is plain. A plain job has no state, dedup
+-- id, exclusive key or large body, and if it has a key it was started from an
+-- express lane. It completes without being read.
 local db = require('db')
 local layout = require('layout')
 local partition = require('partition')
 
--- A plain job has no state, dedup id, exclusive key or large body, and if it
--- has a key it was started from an express lane. It completes without being read.
-local leases = { NOT_PLAIN = 0, PLAIN_KEYLESS = 1, PLAIN_KEYED = 2 }
+local leases = {}
 
 local LEASE, PADDING = layout.LEASE, layout.LEASE_PADDING
 local SMALLEST = 43 + #PADDING

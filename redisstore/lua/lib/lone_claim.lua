@@ -6,7 +6,7 @@ local layout = require('layout')
 local meta = require('meta')
 local slot = require('slot')
 
-local PLAIN_KEYLESS, PLAIN_KEYED = 1, 2
+local PLAIN_KEYLESS, PLAIN_KEYED = layout.PLAIN_KEYLESS, layout.PLAIN_KEYED
 
 -- Returns the job of a line's only entry, and the kind of its lease.
 local function readLine(line)

@@ -4,14 +4,15 @@
 -- Outcomes come in runs that share a fence. A run is of bare completions, or
 -- else is one outcome with its verdict and details.
 local db = require('db')
+local layout = require('layout')
 local leases = require('leases')
 local partition = require('partition')
 local retention = require('retention')
 
-local RUN = require('layout').RUN
+local RUN = layout.RUN
 local DETAILS = '<dI4c0I4c0Hc0I4c0'
 local COMPLETE, DONE = 1, 5
-local NOT_PLAIN, PLAIN_KEYED = leases.NOT_PLAIN, leases.PLAIN_KEYED
+local NOT_PLAIN, PLAIN_KEYED = layout.NOT_PLAIN, layout.PLAIN_KEYED
 local BARE = { verdict = COMPLETE, delay = 0, result = '', progress = '', code = '', message = '' }
 
 local function readDetails(verdict, runs, at)
