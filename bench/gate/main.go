@@ -24,7 +24,6 @@ import (
 	"github.com/onelane-go/onelane"
 	"github.com/onelane-go/onelane/bench/internal/rig"
 	"github.com/onelane-go/onelane/gate"
-	"github.com/onelane-go/onelane/internal/storeurl"
 )
 
 const (
@@ -74,11 +73,7 @@ func compareAll(ctx context.Context) error {
 }
 
 func compare(ctx context.Context, storeURL string, mode gate.Mode, upstream string) error {
-	store, err := storeurl.Open(ctx, storeURL)
-	if err != nil {
-		return err
-	}
-	client, err := onelane.New(store, onelane.Config{})
+	client, err := rig.OpenClient(ctx, storeURL)
 	if err != nil {
 		return err
 	}

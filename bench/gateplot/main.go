@@ -20,7 +20,6 @@ import (
 	"github.com/onelane-go/onelane"
 	"github.com/onelane-go/onelane/bench/internal/rig"
 	"github.com/onelane-go/onelane/gate"
-	"github.com/onelane-go/onelane/sqlitestore"
 )
 
 const (
@@ -44,11 +43,7 @@ func plot(ctx context.Context) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	store, err := sqlitestore.Open(ctx, filepath.Join(dir, "gate.db"))
-	if err != nil {
-		return err
-	}
-	client, err := onelane.New(store, onelane.Config{})
+	client, err := rig.OpenClient(ctx, "sqlite:"+filepath.Join(dir, "gate.db"))
 	if err != nil {
 		return err
 	}

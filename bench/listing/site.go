@@ -13,7 +13,6 @@ import (
 
 	"github.com/onelane-go/onelane"
 	"github.com/onelane-go/onelane/bench/internal/rig"
-	"github.com/onelane-go/onelane/internal/storeurl"
 	"github.com/onelane-go/onelane/server"
 )
 
@@ -76,16 +75,8 @@ func (s *site) newStore(ctx context.Context, kind string) (string, error) {
 	return "", fmt.Errorf("unknown store %q", kind)
 }
 
-func openClient(ctx context.Context, storeURL string) (*onelane.Client, error) {
-	store, err := storeurl.Open(ctx, storeURL)
-	if err != nil {
-		return nil, err
-	}
-	return onelane.New(store, onelane.Config{})
-}
-
 func (s *site) fill(ctx context.Context, storeURL string) error {
-	client, err := openClient(ctx, storeURL)
+	client, err := rig.OpenClient(ctx, storeURL)
 	if err != nil {
 		return err
 	}
@@ -103,7 +94,7 @@ func (s *site) fill(ctx context.Context, storeURL string) error {
 
 // serve is the server's process. It adds /memory, which gives its own in KiB.
 func serve(ctx context.Context, address, storeURL string) error {
-	client, err := openClient(ctx, storeURL)
+	client, err := rig.OpenClient(ctx, storeURL)
 	if err != nil {
 		return err
 	}

@@ -7,8 +7,7 @@ import (
 	"time"
 
 	"github.com/onelane-go/onelane"
-	"github.com/onelane-go/onelane/redisstore"
-	"github.com/onelane-go/onelane/sqlitestore"
+	"github.com/onelane-go/onelane/bench/internal/rig"
 )
 
 const (
@@ -18,19 +17,11 @@ const (
 )
 
 func redisClient(ctx context.Context, addr string) (*onelane.Client, error) {
-	store, err := redisstore.Open(ctx, "redis://"+addr)
-	if err != nil {
-		return nil, err
-	}
-	return onelane.New(store, onelane.Config{})
+	return rig.OpenClient(ctx, "redis://"+addr)
 }
 
 func sqliteClient(ctx context.Context, path string) (*onelane.Client, error) {
-	store, err := sqlitestore.Open(ctx, path)
-	if err != nil {
-		return nil, err
-	}
-	return onelane.New(store, onelane.Config{})
+	return rig.OpenClient(ctx, "sqlite:"+path)
 }
 
 // onelaneOn gives the producers and the worker a client each, so that they meet only in the store.

@@ -1,4 +1,4 @@
-// Package rig is what the benchmarks share: servers on loopback, and medians.
+// Package rig is what the benchmarks share: servers on loopback, clients, and medians.
 package rig
 
 import (
@@ -12,6 +12,9 @@ import (
 	"strconv"
 	"syscall"
 	"time"
+
+	"github.com/onelane-go/onelane"
+	"github.com/onelane-go/onelane/internal/storeurl"
 )
 
 // Main runs a benchmark until it ends or is interrupted, and exits 1 if it fails.
@@ -65,6 +68,15 @@ func StartRedis(ctx context.Context, args ...string) (*Server, error) {
 func (s *Server) Stop() {
 	_ = s.cmd.Process.Kill() // fails only if it has ended already
 	_ = s.cmd.Wait()
+}
+
+// OpenClient opens a store, and a client of it with every default.
+func OpenClient(ctx context.Context, storeURL string) (*onelane.Client, error) {
+	store, err := storeurl.Open(ctx, storeURL)
+	if err != nil {
+		return nil, err
+	}
+	return onelane.New(store, onelane.Config{})
 }
 
 // Median returns the middle value, or the higher of the middle two.
