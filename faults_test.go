@@ -183,18 +183,19 @@ func TestFullAfterALostReplyIsStillUnknown(t *testing.T) {
 
 func TestNoJobOvertakesOneThatFailedToGoIn(t *testing.T) {
 	onEachStore(t, onelane.Config{}, func(t *testing.T, r *rig) {
-		var batches []int
+		const batch = 250 // the most jobs in one call to the store
+		calls := 0
 		r.store.on("Enqueue", func(c call) error {
-			if batches = append(batches, c.jobs); len(batches) == 2 {
+			if calls++; calls == 2 {
 				return store.ErrFull
 			}
 			return c.make()
 		})
 		results, err := task.EnqueueMany(r.ctx, r.Client, numbered(1200), onelane.WithKey("k"))
 		r.is(err, onelane.ErrStoreFull)
-		equal(t, "first failure", slices.IndexFunc(results, func(r onelane.EnqueueResult) bool { return r.Err != nil }), batches[0])
+		equal(t, "first failure", slices.IndexFunc(results, func(r onelane.EnqueueResult) bool { return r.Err != nil }), batch)
 		r.is(results[1199].Err, onelane.ErrStoreFull)
-		equal(t, "waiting", r.counts()[onelane.StateWaiting], int64(batches[0]))
+		equal(t, "waiting", r.counts()[onelane.StateWaiting], batch)
 	})
 }
 
