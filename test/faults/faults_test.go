@@ -47,7 +47,7 @@ func TestFaults(t *testing.T) {
 func (r *run) strike(f fault) {
 	since := now()
 	for range mostTries {
-		if r.inject(f) || saw(r.history, f.shows, since) {
+		if r.inject(f); saw(r.history, f.shows, since) {
 			r.Logf("%s: over in %v", f.name, time.Duration(now()-since).Round(time.Millisecond))
 			return
 		}
