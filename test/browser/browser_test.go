@@ -60,6 +60,10 @@ func takeTab(browser context.Context, t *testing.T) *tab {
 			text, _ := chromedp.Run(ctx, chromedp.Evaluate[string](`location.href + "\n" + document.body.innerText`))
 			t.Logf("the page at the end: %s", text)
 		}
+		// The page leaves before its server does, or a late request would fail in the next test's console.
+		if err := chromedp.Do(ctx, chromedp.Navigate("about:blank")); err != nil {
+			t.Errorf("leave the page: %v", err)
+		}
 		endTurn()
 		<-read
 	})

@@ -38,7 +38,8 @@ func newSite(browser context.Context, t *testing.T, config server.Config) *site 
 	}
 	prefix := "/" + rand.Text()
 	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if s.down.Load() {
+		// Chromium fetches the icon when it likes, so no test can wait for that before an outage.
+		if s.down.Load() && r.URL.Path != prefix+"/public/logo.svg" {
 			w.WriteHeader(http.StatusBadGateway)
 			return
 		}
