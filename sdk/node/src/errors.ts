@@ -1,0 +1,140 @@
+/** What an {@link OnelaneError} carries beside its message. */
+export interface ErrorDetails extends ErrorOptions {
+  field?: string | undefined;
+  activeJobId?: string | undefined;
+}
+
+/** The base of every error of Onelane's own. Branch with `instanceof`, or on `code`. */
+export class OnelaneError extends Error {
+  override name = "OnelaneError";
+  /** The code of the HTTP API, such as `key_busy`. */
+  readonly code: string = "internal";
+  /** What was wrong, such as `payload.items[2]` or `jobs[3].key`. */
+  readonly field: string | undefined;
+
+  constructor(message: string, details: ErrorDetails = {}) {
+    super(message, details);
+    this.field = details.field;
+  }
+}
+
+/** The input was refused, and `field` says which part. Nothing was written. */
+export class InvalidError extends OnelaneError {
+  override name = "InvalidError";
+  override readonly code = "invalid";
+}
+
+/** `field` is over its size limit. */
+export class TooLargeError extends OnelaneError {
+  override name = "TooLargeError";
+  override readonly code = "too_large";
+}
+
+/** The token is missing or wrong. */
+export class UnauthorizedError extends OnelaneError {
+  override name = "UnauthorizedError";
+  override readonly code = "unauthorized";
+}
+
+/** The server is read-only, or does not answer to this host name. */
+export class ForbiddenError extends OnelaneError {
+  override name = "ForbiddenError";
+  override readonly code = "forbidden";
+}
+
+/** There is no such job, queue, pattern or schedule. */
+export class NotFoundError extends OnelaneError {
+  override name = "NotFoundError";
+  override readonly code = "not_found";
+}
+
+/** Another job or holder has the key. */
+export class KeyBusyError extends OnelaneError {
+  override name = "KeyBusyError";
+  override readonly code = "key_busy";
+  /** The job that has the key, if it is a job. */
+  readonly activeJobId: string | undefined;
+
+  constructor(message: string, details: ErrorDetails = {}) {
+    super(message, details);
+    this.activeJobId = details.activeJobId;
+  }
+}
+
+/** A retried job's unique id has another owner. */
+export class DuplicateError extends OnelaneError {
+  override name = "DuplicateError";
+  override readonly code = "duplicate";
+}
+
+/** The job or lock may have another holder now. */
+export class LeaseLostError extends OnelaneError {
+  override name = "LeaseLostError";
+  override readonly code = "lease_lost";
+}
+
+/** A job was ended before the one that it follows in its run. */
+export class OutOfTurnError extends OnelaneError {
+  override name = "OutOfTurnError";
+  override readonly code = "out_of_turn";
+}
+
+/** The queue can be deleted only by force. */
+export class NotEmptyError extends OnelaneError {
+  override name = "NotEmptyError";
+  override readonly code = "not_empty";
+}
+
+/** The job's state rules the action out. */
+export class WrongStateError extends OnelaneError {
+  override name = "WrongStateError";
+  override readonly code = "wrong_state";
+}
+
+/** The request id was used for another kind or payload. */
+export class RequestIdReusedError extends OnelaneError {
+  override name = "RequestIdReusedError";
+  override readonly code = "request_id_reused";
+}
+
+/** The key has reached its `maxBacklog`. */
+export class LaneFullError extends OnelaneError {
+  override name = "LaneFullError";
+  override readonly code = "lane_full";
+}
+
+/** The server met a fault of its own. See its log. */
+export class InternalError extends OnelaneError {
+  override name = "InternalError";
+  override readonly code = "internal";
+}
+
+/** The store or the installation cannot do this. */
+export class UnsupportedError extends OnelaneError {
+  override name = "UnsupportedError";
+  override readonly code = "unsupported";
+}
+
+/** The server or its store did not answer. The outcome is unknown. */
+export class UnavailableError extends OnelaneError {
+  override name = "UnavailableError";
+  override readonly code = "unavailable";
+}
+
+/** A job has run for its timeout, or a wait for a job is over. */
+export class TimeoutError extends OnelaneError {
+  override name = "TimeoutError";
+  override readonly code = "timeout";
+}
+
+/** The job was cancelled. */
+export class CancelledError extends OnelaneError {
+  override name = "CancelledError";
+  override readonly code = "cancelled";
+}
+
+/** The worker is stopping, and its grace period is over. */
+export class ShutdownError extends OnelaneError {
+  override name = "ShutdownError";
+  override readonly code = "shutdown";
+}

@@ -1,0 +1,3 @@
+export type { Duration } from "./duration.js";
+export { type FailureOptions, Permanent, RetryIn, Snooze } from "./endings.js";
+export * from "./errors.js";
