@@ -62,6 +62,18 @@
 // Polls cost asynq CPU, so here it polls every 50 ms. Only one of its servers looks
 // that often for due tasks, and only in the loads that have any.
 //
+// # Node and Python
+//
+// In the measures named node_… and python_…, Onelane is one worker of its package,
+// which reaches Redis through an onelane serve with default settings. The counts
+// come from the store. The peers have a fifth of the jobs, as above.
+//
+//   - A Python worker is forked, with its imports done, inside the window. Handlers
+//     note their jobs in shared memory, and their times give the order.
+//   - A memory measure makes one run, of a new process with no flags and a concurrency
+//     of 100. At each hundredth of the jobs it adds up the resident memory of the worker
+//     and its children, from Linux's /proc. It compares the medians of the second and last tenths.
+//
 // # Settings
 //
 // A name such as 50×10 is workers × concurrency. measures.go has each measure's entrants.
@@ -71,7 +83,12 @@
 //   - asynq is 50×10 on go-redis's automatic pipelines, polling every 10 ms, or
 //     1 ms for idle_latency. It has no bulk enqueue. For keyed work each handler
 //     holds a redsync lock, which does not keep order.
-//   - BullMQ is 1×100, and also 1×1 for idle_latency. Its free edition has no keys.
+//   - BullMQ is 1×100, and also 1×1 for idle_latency, and 1×500 and 4×50 for
+//     node_drain. Its free edition has no keys.
+//   - Celery is a solo worker for each core, with a prefetch of 100 and protocol 1,
+//     and without results, rate limits, remote control, gossip or heartbeats. It
+//     acknowledges a job before running it.
+//   - RQ is two SimpleWorkers for each core, without results or logs. Both use hiredis.
 //   - groupmq is 4×25, or 1×1 on one key. A job without a key is its own group.
 //     Enqueues use autoBatch, and delayed jobs are polled for every millisecond.
 //   - redsync is tried at six retry delays, from 0 to 10 ms.

@@ -25,7 +25,12 @@ var (
 	onelaneOnly = flag.Bool("onelane-only", false, "leave out the peers")
 	profile     = flag.String("cpuprofile", "", "write a CPU profile of this process to `file`")
 	chart       = flag.String("chart", "", "draw the ratios in this SVG `file`")
-	nodeDir     = flag.String("node-dir", "peers/node", "the `folder` of the peers that run on Node")
+	list        = flag.Bool("list", false, "name the measures that would run, and run none")
+
+	// scripts/bench sets these.
+	dir           = flag.String("dir", "peers", "the `folder` that has the programs for Node and Python")
+	binary        = flag.String("binary", "onelane", "the `program` that serves the Node and Python packages")
+	pythonProgram = flag.String("python", "python3", "the `program` of a Python that has Celery and RQ")
 )
 
 func main() {
@@ -39,6 +44,12 @@ func run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if *list {
+		for _, m := range measures {
+			fmt.Println(m.name)
+		}
+		return nil
+	}
 	if *profile != "" {
 		file, err := os.Create(*profile)
 		if err != nil {
@@ -50,13 +61,13 @@ func run(ctx context.Context) error {
 		}
 		defer pprof.StopCPUProfile()
 	}
-	node := &nodeProcess{dir: *nodeDir}
-	defer node.stop()
+	defer nodeProcess.stop()
+	defer pythonProcess.stop()
 
 	var all []result
 	var failures []error
 	for _, m := range measures {
-		rows, err := m.take(ctx, node)
+		rows, err := m.take(ctx)
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
@@ -73,7 +84,7 @@ func run(ctx context.Context) error {
 			return err
 		}
 		if m.judge == nil { // the others are held to limits, and have no place among the peers
-			all = append(all, results...)
+			all = append(all, results[0])
 		}
 	}
 	if *chart != "" && len(failures) == 0 {
@@ -103,7 +114,7 @@ func chosenMeasures() ([]measure, error) {
 	}
 	var chosen []measure
 	var names []string
-	for _, m := range slices.Concat(mainMeasures(), shapeMeasures(), furtherMeasures()) {
+	for _, m := range slices.Concat(mainMeasures(), shapeMeasures(), furtherMeasures(), sdkMeasures()) {
 		names = append(names, m.name)
 		if pattern.MatchString(m.name) {
 			chosen = append(chosen, m)

@@ -46,11 +46,13 @@ type measure struct {
 	score figure
 	// target, if set, is the ratio that Onelane is meant to reach.
 	target float64
-	// entrants starts with Onelane.
+	// entrants starts with Onelane, at one setting or more.
 	entrants []entrant
 	shorten  shortening
 	// exact says that the score does not depend on the machine's load, so that a quick run takes it once.
-	exact     bool
+	exact bool
+	// single says that a run is long and steady, so that it is made once, with no warm-up.
+	single    bool
 	redisArgs []string
 	// judge, if set, replaces the comparison with the best peer.
 	judge func([]row) []result
@@ -66,7 +68,6 @@ type entrant struct {
 // trial is what one run has to work with.
 type trial struct {
 	redis *redisServer
-	node  *nodeProcess
 	share float64
 }
 
@@ -107,23 +108,23 @@ func (r row) median(f figure) (value float64, ok bool) {
 }
 
 // take warms each entrant up, then runs them in turn, so that a busy moment costs all alike.
-func (m measure) take(ctx context.Context, node *nodeProcess) ([]row, error) {
+func (m measure) take(ctx context.Context) ([]row, error) {
 	server, err := startRedis(ctx, m.redisArgs)
 	if err != nil {
 		return nil, err
 	}
 	defer server.stop()
 	rows, rounds := m.rows(), *runs
-	if m.exact && *quick {
+	if m.single || m.exact && *quick {
 		rounds = 1
 	}
 	for round := range rounds + 1 {
 		for i := range rows {
 			r := &rows[i]
-			if r.disqualified != nil {
+			if r.disqualified != nil || m.single && round == 0 {
 				continue
 			}
-			t, label := trial{server, node, r.share}, fmt.Sprint("run ", round)
+			t, label := trial{server, r.share}, fmt.Sprint("run ", round)
 			if round == 0 {
 				t.share, label = warmUpShare, "warm-up"
 			}
@@ -188,27 +189,43 @@ func compare(name string, score figure, ours, theirs float64, peer string) resul
 	return result{Measure: name, Onelane: ours, Peer: theirs, PeerName: peer, Ratio: ratio, score: score}
 }
 
-// results sets Onelane against the best peer.
-func (m measure) results(rows []row) ([]result, error) {
+// results sets each of Onelane's settings against the best peer.
+func (m measure) results(rows []row) (all []result, err error) {
 	if m.judge != nil {
 		return m.judge(rows), nil
 	}
-	ours, _ := rows[0].median(m.score)
-	if *onelaneOnly {
-		return []result{{Measure: m.name, Onelane: ours, score: m.score}}, nil
+	for i, r := range rows {
+		if r.peer {
+			continue
+		}
+		name := m.name
+		if i > 0 {
+			name += ", " + r.name
+		}
+		ours, _ := r.median(m.score)
+		this := result{Measure: name, Onelane: ours, score: m.score}
+		if !*onelaneOnly {
+			if this, err = m.againstBestPeer(name, ours, rows); err != nil {
+				return nil, err
+			}
+		}
+		all = append(all, this)
 	}
-	var best []result
+	return all, nil
+}
+
+func (m measure) againstBestPeer(name string, ours float64, rows []row) (best result, err error) {
 	for _, r := range rows {
 		if theirs, ok := r.median(m.score); ok && r.peer {
-			if this := compare(m.name, m.score, ours, theirs, r.name); best == nil || this.Ratio < best[0].Ratio {
-				best = []result{this}
+			if this := compare(name, m.score, ours, theirs, r.name); best.PeerName == "" || this.Ratio < best.Ratio {
+				best = this
 			}
 		}
 	}
-	if best == nil {
-		return nil, errors.New("every peer was disqualified")
+	if best.PeerName == "" {
+		return best, errors.New("every peer was disqualified")
 	}
-	best[0].Target = m.target
+	best.Target = m.target
 	return best, nil
 }
 

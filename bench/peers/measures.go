@@ -30,11 +30,11 @@ func asynqAt(servers, concurrency int, poll time.Duration) system {
 }
 
 func bullMQAt(workers, concurrency int) system {
-	return nodeSettings{Library: "bullmq", Workers: workers, Concurrency: concurrency}.system()
+	return remoteSettings{Library: "bullmq", Workers: workers, Concurrency: concurrency}.on(nodeProcess)
 }
 
 func groupMQAt(workers, concurrency int) system {
-	return nodeSettings{Library: "groupmq", Workers: workers, Concurrency: concurrency}.system()
+	return remoteSettings{Library: "groupmq", Workers: workers, Concurrency: concurrency}.on(nodeProcess)
 }
 
 func count(n int, what string) string { return humanize.Comma(int64(n)) + " " + what }

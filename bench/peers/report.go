@@ -28,6 +28,8 @@ var (
 	commandTime  = figure{"µs in commands", 1, true}
 	waitingBytes = figure{"bytes/waiting job", 0, true}
 	workerMemory = figure{"worker MiB", 1, true}
+	earlyMemory  = figure{"MiB, early", 1, true}
+	lateMemory   = figure{"MiB, late", 1, true}
 	// These three are the longest script of each phase.
 	enqueueScript = figure{"ms, enqueue script", 1, true}
 	drainScript   = figure{"ms, drain script", 1, true}
@@ -35,7 +37,7 @@ var (
 
 	columns = []figure{jobRate, handOffRate, lockRate, getRate, p50, p99, longestWait,
 		redisCPU, lifeCPU, enqueueCPU, scriptCalls, scriptTime, commandCalls, commandTime,
-		waitingBytes, workerMemory, enqueueScript, drainScript, upkeepScript}
+		waitingBytes, workerMemory, earlyMemory, lateMemory, enqueueScript, drainScript, upkeepScript}
 )
 
 func (f figure) format(value float64) string {

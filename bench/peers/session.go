@@ -102,7 +102,7 @@ type driver interface {
 	close(context.Context) error
 }
 
-// localSession runs a driver in this process, as node/session.js does in Node.
+// localSession runs a driver in this process, as node/session.js and python/session.py do in theirs.
 type localSession struct {
 	driver
 	load    workload

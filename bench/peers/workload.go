@@ -12,7 +12,7 @@ const (
 	digits      = 10
 )
 
-// workload is jobs numbered from 0. node/session.js reads it too.
+// workload is jobs numbered from 0. The sessions in node and python read it too.
 type workload struct {
 	Jobs int `json:"jobs"`
 	// Keys take the jobs in turn.

@@ -1,10 +1,10 @@
-import { Queue, Worker } from 'bullmq';
-import { fail } from './session.js';
+import { Queue, Worker } from "bullmq";
+import { fail } from "./session.js";
 
-const name = 'bench';
+const name = "bench";
 
 /** @type {import('./session.js').Opener} */
-export async function openBullMQ({ settings, load, producers, workers: workersAddress, retainedJobs }, connect, handle) {
+export async function open({ settings, load, producers, workers: workersAddress, retainedJobs }, connect, handle) {
   const queue = new Queue(name, { connection: await connect(producers) });
   await queue.waitUntilReady();
   /** @type {Worker<string>[]} */
@@ -16,7 +16,7 @@ export async function openBullMQ({ settings, load, producers, workers: workersAd
       removeOnComplete: { count: load.retain ? retainedJobs : 0 },
       autorun: false,
     });
-    await worker.on('error', fail).waitUntilReady();
+    await worker.on("error", fail).waitUntilReady();
     workers.push(worker);
   }
 
@@ -31,7 +31,12 @@ export async function openBullMQ({ settings, load, producers, workers: workersAd
       for (const worker of workers) worker.run().catch(fail);
     },
     async counts() {
-      const { waiting, active, delayed, completed } = await queue.getJobCounts('waiting', 'active', 'delayed', 'completed');
+      const { waiting, active, delayed, completed } = await queue.getJobCounts(
+        "waiting",
+        "active",
+        "delayed",
+        "completed",
+      );
       return { unfinished: waiting + active + delayed, retained: completed };
     },
     close: () => Promise.all([queue, ...workers].map((each) => each.close())),

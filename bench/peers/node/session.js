@@ -1,13 +1,13 @@
 // The counterpart of localSession in ../session.go, which describes the steps.
-import { setTimeout as sleep } from 'node:timers/promises';
-import { Redis } from 'ioredis';
+import { setTimeout as sleep } from "node:timers/promises";
+import { Redis } from "ioredis";
 
 /**
  * @typedef {object} Setup
- * @property {{library: 'bullmq' | 'groupmq', workers: number, concurrency: number}} settings
+ * @property {{library: 'bullmq' | 'groupmq' | 'onelane', workers: number, concurrency: number}} settings
  * @property {{jobs: number, keys: number, retain: boolean, requestIds: boolean, callers: number, batch: number, pauseMs: number, delaysMs?: number[]}} load
- * @property {string} producers Redis's address for the producers.
- * @property {string} workers Redis's address for the workers.
+ * @property {string} producers The address of Redis, or of Onelane's server, for the producers.
+ * @property {string} workers The same for the workers.
  * @property {number} retainedJobs
  *
  * @typedef {{number: number, payload: string, key?: string, requestId?: string, delay?: number}} Job
@@ -15,7 +15,7 @@ import { Redis } from 'ioredis';
  * @typedef {object} Driver
  * @property {(jobs: Job[]) => Promise<unknown>} enqueue
  * @property {() => void} start
- * @property {() => Promise<{unfinished: number, retained: number}>} counts
+ * @property {() => Promise<{unfinished: number, retained: number}>} [counts] The Go program takes Onelane's.
  * @property {() => Promise<unknown>} close
  *
  * @typedef {(setup: Setup, connect: (address: string) => Promise<Redis>, handle: (payload: string) => void) => Promise<Driver>} Opener
@@ -23,7 +23,7 @@ import { Redis } from 'ioredis';
 
 const digits = 10;
 // With its quotes, a payload is 100 bytes of JSON.
-const padding = ' '.repeat(100 - digits - 2);
+const padding = " ".repeat(100 - digits - 2);
 
 /** @param {unknown} error */
 export function fail(error) {
@@ -80,7 +80,7 @@ export class Session {
     const { keys, requestIds, delaysMs } = this.#load;
     return {
       number,
-      payload: String(number).padStart(digits, '0') + padding,
+      payload: String(number).padStart(digits, "0") + padding,
       key: keys > 0 ? `key-${number % keys}` : undefined,
       requestId: requestIds ? `request-${number}` : undefined,
       delay: delaysMs?.[number],
@@ -113,7 +113,7 @@ export class Session {
   }
 
   async counts() {
-    return (await this.#driver).counts();
+    return (await this.#driver).counts?.();
   }
 
   async close() {
