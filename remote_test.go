@@ -15,11 +15,11 @@ import (
 // claim claims as the HTTP server does for a remote worker.
 func (r *rig) claim(request workers.ClaimRequest) (jobs []onelane.JobInfo) {
 	r.t.Helper()
-	request.Queue = onelane.DefaultQueue
+	request.Queues = []string{onelane.DefaultQueue}
 	claims, err := bridge.EngineOf(r.Client).Workers.Claim(r.ctx, request)
 	r.ok(err)
 	for _, claim := range claims {
-		jobs = append(jobs, bridge.DescribeClaim(r.Client, claim))
+		jobs = append(jobs, bridge.DescribeClaim(r.Client, &claim.Claim))
 	}
 	return jobs
 }
@@ -112,8 +112,9 @@ func TestJobsClaimedForACallerThatLeftAreHandedBack(t *testing.T) {
 			leave()
 			return c.make()
 		})
-		_, err := bridge.EngineOf(r.Client).Workers.Claim(ctx, workers.ClaimRequest{Queue: onelane.DefaultQueue})
-		r.is(err, context.Canceled)
+		claims, err := bridge.EngineOf(r.Client).Workers.Claim(ctx, workers.ClaimRequest{Queues: []string{onelane.DefaultQueue}})
+		r.ok(err)
+		equal(t, "jobs given", len(claims), 0)
 		job := r.job(id)
 		equal(t, "state and attempts", []any{job.State, job.Attempt}, []any{onelane.StateWaiting, 1})
 	})

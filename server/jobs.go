@@ -37,6 +37,7 @@ type cancelOptions struct {
 }
 
 func (s *Server) jobRoutes() {
+	handle(s, route{pattern: "POST /v1/enqueue", id: "enqueueBatch", summary: "Enqueue jobs into any queues, in a request that is safe to resend"}, s.enqueueBatch)
 	handle(s, route{pattern: "POST /v1/queues/{queue}/jobs", id: "enqueue", summary: "Enqueue a job", alsoStatus: http.StatusCreated}, s.enqueue)
 	handle(s, route{pattern: "POST /v1/queues/{queue}/jobs/bulk", id: "enqueueMany", summary: "Enqueue many jobs"}, s.enqueueMany)
 	handle(s, route{

@@ -82,6 +82,8 @@ func TestRequestsAndAnswersMatchTheOpenAPIDocument(t *testing.T) {
 		{"POST /v1/queues/{queue}/jobs", `{"kind": "A", "key": "k", "exclusive": true}`},
 		{"POST /v1/queues/{queue}/jobs/bulk", `{"jobs": [` + job + `, {"kind": "A", "key": "k", "exclusive": true}]}`},
 		{"POST /v1/queues/{queue}/claim", `{"max": 2, "per_key": 2, "lease": "1h"}`},
+		{postEnqueue, batchOf(1, job, `{"queue": "q", "kind": "A"}`)},
+		{postExchange, numbered(1, `"settle": [{"id": "{id}", "fence": 1, "outcome": "done"}], "renew": [{"id": "{id}", "fence": 1}]`, claimOf(2, "q"))},
 		{"POST /v1/jobs/renew", `{"jobs": [{"id": "{id}", "fence": 1, "progress": 5}]}`},
 		{"POST /v1/jobs/complete", `{"jobs": [{"id": "{id}", "fence": 1, "result": 5}]}`},
 		{"POST /v1/queues/{queue}/jobs/change", `{"action": "retry", "state": "failed", "dry_run": true}`},

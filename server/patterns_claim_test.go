@@ -125,7 +125,7 @@ func (s *site) asking(asked *askedStore) (claim func(queue string) string) {
 	s.ok(err)
 	s.t.Cleanup(func() { s.ok(client.Close()) })
 	return func(queue string) (kind string) {
-		claims, err := bridge.EngineOf(client).Workers.Claim(s.t.Context(), workers.ClaimRequest{Queue: queue, Wait: time.Minute})
+		claims, err := bridge.EngineOf(client).Workers.Claim(s.t.Context(), workers.ClaimRequest{Queues: []string{queue}, Wait: time.Minute})
 		if err != nil || len(claims) != 1 {
 			return fmt.Sprint(len(claims), " jobs, and the error ", err)
 		}

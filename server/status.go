@@ -28,6 +28,7 @@ type info struct {
 
 	Actions          map[onelane.Action][]onelane.State `json:"actions" doc:"The states that each action changes."`
 	DefaultRetention wire.Retention                     `json:"default_retention"`
+	RequestIDWindow  wire.Duration                      `json:"request_id_window" doc:"How long the request id of a job that is enqueued here is remembered."`
 }
 
 func (s *Server) statusRoutes() {
@@ -90,7 +91,7 @@ func (s *Server) info(r *request, _ nothing) (info, error) {
 	return info{
 		Version: s.config.Version, Store: s.engine.Base.Describe(), StoreTime: now,
 		ReadOnly: s.config.ReadOnly, LoginRequired: s.config.Token != "",
-		Actions: fittingStates(),
+		Actions:         fittingStates(), RequestIDWindow: wire.Duration(s.engine.RequestWindow),
 		DefaultRetention: wire.Retention{
 			DoneAge: wire.Duration(store.DefaultDoneAge), DoneCount: store.DefaultDoneCount,
 			FailedAge: wire.Duration(store.DefaultFailedAge), FailedCount: store.DefaultFailedCount,

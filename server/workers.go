@@ -2,9 +2,7 @@ package server
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
-	"errors"
 	"time"
 
 	"github.com/onelane-go/onelane"
@@ -76,6 +74,7 @@ var stateNames = map[store.State]onelane.State{
 }
 
 func (s *Server) workerRoutes() {
+	handle(s, route{pattern: "POST /v1/exchange", id: "exchange", summary: "Settle, renew and claim for all of a worker's jobs and queues"}, s.exchange)
 	handle(s, route{pattern: "POST /v1/queues/{queue}/claim", id: "claim", summary: "Take jobs to run, under a lease, from a queue or from those that match a pattern"}, s.claim)
 	handle(s, route{pattern: "POST /v1/jobs/{id}/renew", id: "renewJob", summary: "Extend a job's lease, and report progress"}, s.renew)
 	handle(s, route{pattern: "POST /v1/jobs/{id}/complete", id: "completeJob", summary: "End an attempt with success"}, s.complete)
@@ -89,14 +88,11 @@ func (s *Server) claim(r *request, wanted claimRequest) (claimedJobs, error) {
 	ctx, stop := s.untilStopped(r.Context())
 	defer stop()
 	claims, err := s.engine.Workers.Claim(ctx, workers.ClaimRequest{
-		Queue: r.queue(), Weights: wanted.Weights, Max: wanted.Max, PerKey: wanted.PerKey, Wait: time.Duration(wanted.Wait), Lease: time.Duration(wanted.Lease),
+		Queues: []string{r.queue()}, Weights: wanted.Weights, Max: wanted.Max, PerKey: wanted.PerKey, Wait: time.Duration(wanted.Wait), Lease: time.Duration(wanted.Lease),
 		RequestID: wanted.RequestID, Worker: cmp.Or(wanted.Worker, r.caller()),
 	})
-	if errors.Is(err, context.Canceled) && !errors.Is(err, onelane.ErrUnavailable) { // the wait was cut short
-		err = nil
-	}
-	return claimedJobs{each(claims, func(claim *workers.Claim) wire.Job {
-		job := wire.JobOf(bridge.DescribeClaim(s.client, claim))
+	return claimedJobs{each(claims, func(claim *workers.RemoteJob) wire.Job {
+		job := wire.JobOf(bridge.DescribeClaim(s.client, &claim.Claim))
 		job.Follows = claim.Follows
 		return job
 	})}, err

@@ -54,9 +54,7 @@ func (s *Server) renewMany(r *request, many renewals) (renewedJobs, error) {
 	answers, err := s.engine.Workers.RenewAll(r.Context(), each(many.Jobs, func(job jobRenewal) workers.Renewal {
 		return workers.Renewal{Held: workers.Held{ID: job.ID, Fence: job.Fence}, Progress: unlessNull(job.Progress)}
 	}))
-	return renewedJobs{each(answers, func(answer workers.Renewed) renewedJob {
-		return renewedJob{answer.CancelRequested, answer.Paused, wire.ErrorOf(answer.Err)}
-	})}, withinJobs(err)
+	return renewedJobs{each(answers, renewedJobOf)}, withinJobs(err)
 }
 
 func (s *Server) completeMany(r *request, many completions) (completedJobs, error) {
@@ -66,15 +64,21 @@ func (s *Server) completeMany(r *request, many completions) (completedJobs, erro
 			Ending: workers.Ending{Result: job.Result, Progress: unlessNull(job.Progress)},
 		}
 	}))
-	return completedJobs{each(answers, func(answer workers.Ended) completedJob {
-		return completedJob{stateNames[answer.State], wire.ErrorOf(answer.Err)}
-	})}, withinJobs(err)
+	return completedJobs{each(answers, completedJobOf)}, withinJobs(err)
+}
+
+func renewedJobOf(answer workers.Renewed) renewedJob {
+	return renewedJob{answer.CancelRequested, answer.Paused, wire.ErrorOf(answer.Err)}
+}
+
+func completedJobOf(answer workers.Ended) completedJob {
+	return completedJob{stateNames[answer.State], wire.ErrorOf(answer.Err)}
 }
 
 // withinJobs says which job of a request is at fault, if one is.
 func withinJobs(err error) error {
 	if job, ok := errors.AsType[*workers.JobError](err); ok {
-		return within(fmt.Sprintf("jobs[%d]", job.Index), job.Err)
+		return within(fmt.Sprintf("%s[%d]", job.List, job.Index), job.Err)
 	}
 	return err
 }

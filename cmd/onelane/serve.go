@@ -21,9 +21,10 @@ const defaultListen = "127.0.0.1:7410"
 
 // serveOptions are the flags of serve.
 type serveOptions struct {
-	listen string
-	grace  time.Duration
-	config server.Config
+	listen   string
+	grace    time.Duration
+	config   server.Config
+	embedded bool
 }
 
 func serveCommand(a *app) *cobra.Command {
@@ -51,6 +52,7 @@ Without a token the server listens on loopback only.`,
 	cmd.Flags().StringSliceVar(&options.config.Hosts, "allow-host", nil, "without a token, also answer to this `name`, for a proxy that has its own login")
 	durationFlag(cmd, &outageWindow, "outage-window", "answer 503 once the store has been silent for this `duration`")
 	durationFlag(cmd, &options.grace, "grace", "on SIGTERM or Ctrl-C, let requests in progress go on for this `duration`")
+	cmd.Flags().BoolVar(&options.embedded, "embedded", false, "serve a parent process: print the URL as JSON, and stop only when standard input or the parent ends")
 	a.metricsLimitFlag(cmd)
 	a.limitFlags(cmd)
 	return cmd
@@ -59,6 +61,13 @@ Without a token the server listens on loopback only.`,
 func envToken() string { return strings.TrimSpace(os.Getenv("ONELANE_TOKEN")) }
 
 func (a *app) serve(ctx context.Context, options serveOptions) error {
+	if options.embedded {
+		var stop context.CancelFunc
+		ctx, stop = a.untilParentEnds(ctx)
+		defer stop()
+		a.log = slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+		a.config.Logger = a.log
+	}
 	listener, err := options.open()
 	if err != nil {
 		return err
@@ -74,7 +83,11 @@ func (a *app) serve(ctx context.Context, options serveOptions) error {
 	if err != nil {
 		return err
 	}
-	a.log.Info("serving", "url", "http://"+listener.Addr().String(), "store", a.storeName, "read_only", options.config.ReadOnly)
+	url := "http://" + listener.Addr().String()
+	if options.embedded {
+		a.out.object(map[string]string{"url": url})
+	}
+	a.log.Info("serving", "url", url, "store", a.storeName, "read_only", options.config.ReadOnly)
 	running, ctx := errgroup.WithContext(ctx)
 	running.Go(func() error { return handler.Run(ctx) })
 	running.Go(func() error { return a.serveAPI(ctx, listener, handler, options.grace) })

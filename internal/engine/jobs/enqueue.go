@@ -22,6 +22,8 @@ type Entry struct {
 	Code store.Code
 	Ref  store.Ref
 	Err  error
+
+	index int // among those of its Enqueue
 }
 
 // share is the entries of one Enqueue that go to one partition, in order.
@@ -33,37 +35,40 @@ type share struct {
 
 // Enqueue answers every entry, and returns the first failure of the store.
 func (j *Jobs) Enqueue(ctx context.Context, entries []Entry) error {
-	if len(entries) == 1 {
+	s := j.newSending(ctx)
+	if len(entries) == 1 && s.request == nil {
 		j.EnqueueOne(ctx, &entries[0])
 		return entries[0].Err
 	}
 	pointers := make([]*Entry, len(entries))
 	for i := range entries {
-		pointers[i] = &entries[i]
+		entries[i].index, pointers[i] = i, &entries[i]
 	}
-	return j.enqueueAll(ctx, pointers, 0)
+	return s.enqueueAll(ctx, pointers, progress{})
 }
 
-// enqueueAll is Enqueue for entries that a deletion has refused so many times.
-func (j *Jobs) enqueueAll(ctx context.Context, entries []*Entry, refusals int) error {
+// progress is how many batches went in ahead of some entries, and how often a deletion has refused them.
+type progress struct{ batches, refusals int }
+
+func (s sending) enqueueAll(ctx context.Context, entries []*Entry, sofar progress) error {
 	routed := time.Now()
-	shares, err := j.route(ctx, entries)
+	shares, err := s.route(ctx, entries)
 	if err != nil {
 		return failAll(entries, err)
 	}
 	send := func(share *share) {
-		share.err = j.enqueueShare(ctx, share, refusals)
-		j.queues.Confirm(ctx, share.partition.Queue, routed)
+		share.err = s.enqueueShare(ctx, share, sofar)
+		s.queues.Confirm(ctx, share.partition.Queue, routed)
 	}
 	if len(shares) == 1 {
 		send(&shares[0])
 		return shares[0].err
 	}
-	var sending sync.WaitGroup
+	var sent sync.WaitGroup
 	for i := range shares {
-		sending.Go(func() { send(&shares[i]) })
+		sent.Go(func() { send(&shares[i]) })
 	}
-	sending.Wait()
+	sent.Wait()
 	for _, share := range shares {
 		err = cmp.Or(err, share.err)
 	}
@@ -90,19 +95,18 @@ func (j *Jobs) EnqueueOne(ctx context.Context, entry *Entry) {
 	})
 }
 
-func (j *Jobs) route(ctx context.Context, entries []*Entry) (shares []share, err error) {
+func (s sending) route(ctx context.Context, entries []*Entry) (shares []share, err error) {
 	var queue queues.Queue
 	var current *share
 	indexes := map[store.Partition]int{}
-	turn := rand.IntN(store.MaxPartitions << 16)
-	for i, entry := range entries {
+	for _, entry := range entries {
 		if entry.Queue != queue.Name {
-			queue, err = j.queues.Register(ctx, entry.Queue)
+			queue, err = s.queues.Register(ctx, entry.Queue)
 			if err != nil {
 				return nil, err
 			}
 		}
-		if p := place(queue, &entry.Job, turn+i); current == nil || current.partition != p {
+		if p := place(queue, &entry.Job, s.turn+entry.index); current == nil || current.partition != p {
 			index, ok := indexes[p]
 			if !ok {
 				index, indexes[p] = len(shares), len(shares)
@@ -124,16 +128,12 @@ func place(q queues.Queue, job *store.NewJob, turn int) store.Partition {
 }
 
 // enqueueShare sends one batch at a time, and none after a failure, so that no job overtakes another.
-func (j *Jobs) enqueueShare(ctx context.Context, share *share, refusals int) error {
-	merger := j.merger(share.partition)
-	for rest := share.entries; len(rest) > 0; {
-		jobs := make([]store.NewJob, calls.BatchLen(rest[:min(len(rest), maxEnqueue)], func(entry **Entry) int { return jobSize(&(*entry).Job) }))
-		for i := range jobs {
-			jobs[i] = rest[i].Job
-		}
-		answers, err := merger.submit(ctx, jobs)
+func (s sending) enqueueShare(ctx context.Context, share *share, sofar progress) error {
+	for rest := share.entries; len(rest) > 0; sofar.batches++ {
+		count := calls.BatchLen(rest[:min(len(rest), maxEnqueue)], func(entry **Entry) int { return jobSize(&(*entry).Job) })
+		answers, err := s.submit(ctx, share.partition, sofar.batches, rest[:count])
 		if errors.Is(err, store.ErrSealed) {
-			return j.enqueueRefused(ctx, rest, refusals)
+			return s.enqueueRefused(ctx, rest, sofar)
 		}
 		if err != nil {
 			return failAll(rest, err)
@@ -141,17 +141,18 @@ func (j *Jobs) enqueueShare(ctx context.Context, share *share, refusals int) err
 		for i, answer := range answers {
 			rest[i].Code, rest[i].Ref = answer.Code, store.Ref{Partition: share.partition, ID: answer.ID}
 		}
-		rest = rest[len(jobs):]
+		rest = rest[count:]
 	}
 	return nil
 }
 
 // enqueueRefused places the entries of one queue anew, since it may come back with other partitions.
-func (j *Jobs) enqueueRefused(ctx context.Context, entries []*Entry, refusals int) error {
-	if err := j.queues.Reopen(ctx, entries[0].Queue, refusals); err != nil {
+func (s sending) enqueueRefused(ctx context.Context, entries []*Entry, sofar progress) error {
+	if err := s.queues.Reopen(ctx, entries[0].Queue, sofar.refusals); err != nil {
 		return failAll(entries, err)
 	}
-	return j.enqueueAll(ctx, entries, refusals+1)
+	sofar.refusals++
+	return s.enqueueAll(ctx, entries, sofar)
 }
 
 func jobSize(job *store.NewJob) int {

@@ -3,7 +3,8 @@ package workers
 import (
 	"cmp"
 	"context"
-	"math/rand/v2"
+	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -18,11 +19,13 @@ import (
 // ClaimRequest asks for jobs on behalf of a worker in another process, which
 // keeps its own leases with Renew, and ends each with End.
 type ClaimRequest struct {
-	// Queue is a name or a pattern. The queues of a pattern take turns, by Weights as in Config.
-	Queue   string
+	// Queues are names and patterns. Those that have jobs take turns, by Weights as in Config.
+	Queues  []string
 	Weights map[string]int
 	// Max bounds the jobs, followers included. If it is zero, the claim is of one job and its followers.
 	Max int
+	// MaxRuns, if set, bounds the jobs that are not followers.
+	MaxRuns int
 	// PerKey, if above one, is the length of the longest run.
 	PerKey int
 	Wait   time.Duration
@@ -33,87 +36,126 @@ type ClaimRequest struct {
 }
 
 func (r ClaimRequest) want(holder string) store.Want {
-	want := store.Want{Max: r.Max, PerKey: cmp.Or(r.PerKey, 1), Lease: cmp.Or(r.Lease, leases.Default), Worker: cmp.Or(r.Worker, holder)}
+	want := store.Want{Max: r.Max, MaxRuns: r.MaxRuns, PerKey: cmp.Or(r.PerKey, 1), Lease: cmp.Or(r.Lease, leases.Default), Worker: cmp.Or(r.Worker, holder)}
 	if want.Max == 0 {
 		want.Max, want.MaxRuns = want.PerKey, 1
 	}
 	return want
 }
 
-// remoteClaim is one call of Claim.
+// RemoteJob is a job that a remote worker is given.
+type RemoteJob struct {
+	Claim
+	// SafeUntil is a time on this process's clock before which its lease cannot lapse.
+	SafeUntil time.Time
+}
+
+// remoteClaim is the search for one request's jobs.
 type remoteClaim struct {
 	*Workers
 	ClaimRequest
-	want  store.Want
-	scope scope
+	want   store.Want
+	scope  scope
+	repeat *repeat // nil if the request cannot be repeated
+	// fills says to go on to other partitions until the request has all that it wants.
+	fills bool
 	// lineup is nil if each round asks every partition, as for a queue that has few.
 	lineup  *lineup
 	hasRead bool // the agenda
+
+	haul
+}
+
+// repeat is what lets a claim that is sent again, to any server, find its jobs.
+type repeat struct {
+	call  store.Call
+	trail string
+	// trailOutlasts is how long after the claim's leases its trail is needed.
+	trailOutlasts time.Duration
 }
 
 // shortWait is too short for a claim to rely on hints, one of which may be on its way.
 const shortWait = time.Second
 
-// Claim returns jobs, or none if the wait has run out. They come from one partition.
-func (ws *Workers) Claim(ctx context.Context, request ClaimRequest) ([]*Claim, error) {
+// Claim takes from one queue or pattern. It returns the jobs of one partition, or none if the wait has run out.
+func (ws *Workers) Claim(ctx context.Context, request ClaimRequest) ([]*RemoteJob, error) {
 	c := &remoteClaim{Workers: ws, ClaimRequest: request, want: request.want(ws.caller.Holder)}
-	if err := c.check(); err != nil {
+	if _, isPattern := queues.Prefix(c.Queues[0]); !isPattern && len(c.Weights) > 0 {
+		return nil, limits.Invalid("weights", "need a pattern, such as tenant.*, in place of the queue %s", limits.Quote(c.Queues[0]))
+	}
+	err := cmp.Or(c.check("queue"), limits.OptionalKey("request_id", c.RequestID), limits.OptionalKey("worker", c.Worker))
+	if err != nil {
 		return nil, err
 	}
 	deadline := time.Now().Add(request.Wait)
-	if err := c.findScope(ctx); err != nil {
-		return nil, err
+	c.scope, err = ws.findScope(ctx, c.Queues)
+	if err == nil && c.RequestID != "" {
+		c.repeat = &repeat{
+			call:  calls.Derived("claim", c.want.Worker, c.RequestID),
+			trail: calls.Derived("trail", c.want.Worker, c.RequestID).Sender + ":", trailOutlasts: store.ReplayWindow,
+		}
+		if c.scope.size != 1 { // or else it could claim anew in another partition
+			err = c.findEarlier(ctx)
+		}
 	}
-	if claims, err := c.findEarlier(ctx); err != nil || claims != nil {
-		return claims, err
+	if err == nil && c.got == nil {
+		err = c.claimUntil(ctx, deadline, nil)
 	}
-	if c.scope.isPattern() || c.scope.partitions > polled && c.Wait >= shortWait {
-		var leave func()
-		c.lineup, leave = ws.joinLineup(c.scope)
-		defer leave()
-	}
-	return c.claimUntil(ctx, deadline)
+	return c.got, unlessCutShort(err)
 }
 
-func (c *remoteClaim) check() error {
-	if _, isPattern := queues.Prefix(c.Queue); !isPattern && len(c.Weights) > 0 {
-		return limits.Invalid("weights", "need a pattern, such as tenant.*, in place of the queue %s", limits.Quote(c.Queue))
+// unlessCutShort drops the error of a wait that was ended, unless a call's outcome is unknown.
+func unlessCutShort(err error) error {
+	if errors.Is(err, context.Canceled) && !errors.Is(err, store.ErrUnavailable) {
+		return nil
 	}
-	return cmp.Or(
-		queues.CheckNameOrPattern("queue", c.Queue), queues.CheckWeights(c.Weights), leases.Check(c.want.Lease),
-		limits.Between("per_key", c.want.PerKey, 1, store.MaxBatch), limits.Between("max", c.want.Max, 1, store.MaxBatch),
-		limits.DurationBetween("wait", c.Wait, 0, calls.MaxRemoteWait),
-		limits.OptionalKey("request_id", c.RequestID), limits.OptionalKey("worker", c.Worker),
-	)
-}
-
-func (c *remoteClaim) findScope(ctx context.Context) error {
-	if prefix, isPattern := queues.Prefix(c.Queue); isPattern {
-		c.scope = scope{name: prefix}
-		_, err := c.caller.Store()
-		return err
-	}
-	queue, err := c.queues.Register(ctx, c.Queue)
-	c.scope = scope{queue.Name, queue.Partitions}
 	return err
 }
 
-// findEarlier returns the jobs of a claim that is repeated, before it can claim others in another partition.
-func (c *remoteClaim) findEarlier(ctx context.Context) (claims []*Claim, err error) {
-	if c.RequestID == "" || c.scope.partitions == 1 {
-		return nil, nil
+func (c *remoteClaim) check(queuesField string) error {
+	for _, queue := range c.Queues {
+		if err := queues.CheckNameOrPattern(queuesField, queue); err != nil {
+			return err
+		}
 	}
-	asked := c.scope.from(0)
-	if c.scope.isPattern() {
-		asked, err = c.readTrail(ctx)
-	}
-	if err == nil {
-		claims, _, err = c.askEach(ctx, asked, store.Want{Lease: c.want.Lease, Worker: c.want.Worker})
-	}
-	return claims, err
+	return cmp.Or(
+		queues.CheckWeights(c.Weights), leases.Check(c.want.Lease),
+		limits.Between("per_key", c.want.PerKey, 1, store.MaxBatch), limits.Between("max", c.want.Max, 1, store.MaxBatch),
+		limits.Between("max_runs", c.want.MaxRuns, 0, store.MaxBatch), limits.DurationBetween("wait", c.Wait, 0, calls.MaxRemoteWait),
+	)
 }
 
-func (c *remoteClaim) claimUntil(ctx context.Context, deadline time.Time) ([]*Claim, error) {
+// findEarlier collects what earlier sendings of the request have claimed.
+func (c *remoteClaim) findEarlier(ctx context.Context) error {
+	asked := c.scope.namedPartitions()
+	if c.scope.prefixes != nil {
+		trail, err := c.readTrail(ctx)
+		if err != nil {
+			return err
+		}
+		asked = append(asked, trail...)
+	}
+	for _, p := range asked {
+		if _, err := c.ask(ctx, p, store.Want{Lease: c.want.Lease, Worker: c.want.Worker}); err != nil || c.got != nil && !c.fills {
+			return err
+		}
+	}
+	return nil
+}
+
+// claimUntil waits for jobs. The request has just settled others in the stirred partitions, whose hints are still on their way.
+func (c *remoteClaim) claimUntil(ctx context.Context, deadline time.Time, stirred []store.Partition) error {
+	c.hasRead = stirred != nil // such a worker is busy, and will be back
+	if !c.scope.isOneQueue() || c.scope.size > polled && (c.Wait >= shortWait || stirred != nil) {
+		var leave func()
+		c.lineup, leave = c.joinLineup(c.scope)
+		defer leave()
+		for _, p := range stirred {
+			if c.scope.has(p) {
+				c.lineup.hint(p)
+			}
+		}
+	}
 	var hints <-chan struct{}
 	for rest := time.Millisecond; ; rest = min(2*rest, 100*time.Millisecond) {
 		var suspectEnded <-chan struct{}
@@ -121,9 +163,9 @@ func (c *remoteClaim) claimUntil(ctx context.Context, deadline time.Time) ([]*Cl
 		if setAside != nil {
 			suspectEnded = c.remoteSuspects.nextEnd()
 		}
-		claims, wait, err := c.round(ctx, setAside)
-		if err != nil || claims != nil || wait > 0 && !time.Now().Before(deadline) || time.Since(deadline) > time.Second {
-			return claims, err
+		wait, err := c.round(ctx, setAside)
+		if err != nil || c.isAnswered() || wait > 0 && !time.Now().Before(deadline) || time.Since(deadline) > time.Second {
+			return err
 		}
 		if hints == nil {
 			var stop func()
@@ -145,13 +187,13 @@ func (c *remoteClaim) watch() (<-chan struct{}, func()) {
 	switch {
 	case c.lineup != nil:
 		return c.lineup.watch()
-	case c.scope.partitions == 1:
-		return c.caller.Full.Watch(c.scope.from(0)[0].ReadyTopic())
+	case c.scope.size == 1:
+		return c.caller.Full.Watch(c.scope.namedPartitions()[0].ReadyTopic())
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	merged := make(chan struct{}, 1)
 	var watching sync.WaitGroup
-	for _, p := range c.scope.from(0) {
+	for _, p := range c.scope.namedPartitions() {
 		watching.Go(func() { c.listen(ctx, p, func() { wake.Poke(merged) }) })
 	}
 	return merged, func() {
@@ -160,48 +202,48 @@ func (c *remoteClaim) watch() (<-chan struct{}, func()) {
 	}
 }
 
-// round asks partitions until one has jobs, first those with suspects set aside. With none, it says how long to wait.
-func (c *remoteClaim) round(ctx context.Context, setAside []store.Partition) (claims []*Claim, wait time.Duration, err error) {
+// round asks partitions for jobs, first those with suspects set aside. If none has any, it says how long to wait.
+func (c *remoteClaim) round(ctx context.Context, setAside []store.Partition) (wait time.Duration, err error) {
 	suspectWait := wake.Fallback
 	if setAside != nil {
-		claims, suspectWait, err = c.askForSuspect(ctx, setAside)
-		if err != nil || claims != nil {
-			return claims, 0, err
+		suspectWait, err = c.askForSuspect(ctx, setAside)
+		if err != nil || c.isAnswered() {
+			return 0, err
 		}
 	}
 	if c.lineup != nil {
-		claims, wait, err = c.askLineup(ctx)
+		wait, err = c.askLineup(ctx)
 	} else {
-		claims, wait, err = c.askEach(ctx, c.scope.from(rand.IntN(c.scope.partitions)), c.want)
+		wait, err = c.askEach(ctx)
 	}
 	if setAside == nil && c.remoteSuspects.within(c.scope) != nil {
 		wait = 0
 	}
-	return claims, min(wait, suspectWait), err
+	return min(wait, suspectWait), err
 }
 
-func (c *remoteClaim) askEach(ctx context.Context, partitions []store.Partition, want store.Want) ([]*Claim, time.Duration, error) {
+func (c *remoteClaim) askEach(ctx context.Context) (time.Duration, error) {
 	wait := wake.Fallback
-	for _, p := range partitions {
-		claims, reply, err := c.ask(ctx, p, want)
-		if err != nil || claims != nil {
-			return claims, 0, err
+	for _, p := range c.scope.namedPartitions() {
+		reply, err := c.ask(ctx, p, c.stillWanted(1))
+		if err != nil || c.isFull() {
+			return 0, err
 		}
 		wait = min(wait, untilNext(reply))
 		if len(reply.Claimed) > 0 {
 			wait = 0
 		}
 	}
-	return nil, wait, ctx.Err()
+	return wait, nil
 }
 
-// askLineup gives as many turns as there are partitions lined up.
-func (c *remoteClaim) askLineup(ctx context.Context) ([]*Claim, time.Duration, error) {
+// askLineup gives at most as many turns as there are partitions lined up.
+func (c *remoteClaim) askLineup(ctx context.Context) (time.Duration, error) {
 	size, _ := c.lineup.standing()
 	if c.lineup.takeReading() || size == 0 && c.Wait < shortWait && !c.hasRead {
 		c.hasRead = true
 		if err := c.readAgenda(ctx, c.scope, c.lineup); err != nil {
-			return nil, 0, err
+			return 0, err
 		}
 		size, _ = c.lineup.standing()
 	}
@@ -210,97 +252,37 @@ func (c *remoteClaim) askLineup(ctx context.Context) ([]*Claim, time.Duration, e
 		if !ok {
 			break
 		}
-		claims, reply, err := c.ask(ctx, turn.partition, c.want)
-		if err != nil {
-			return nil, 0, err
+		if c.fills && slices.Contains(c.givers, turn.partition) { // it would only repeat its answer
+			c.lineup.charge(turn.partition.Queue, -1)
+			break
 		}
-		gotAll := len(reply.Claimed) == c.want.Max || len(reply.Claimed) > 0 && c.want.MaxRuns == 1
-		if !gotAll && isFarLapse(reply) {
-			c.lineup.exhaust(turn, 0)
-		} else if !gotAll && untilNext(reply) > 0 {
-			c.lineup.exhaust(turn, max(reply.Next.Sub(reply.Now), 0))
-		}
-		if claims != nil {
-			return claims, 0, nil
+		if err := c.takeTurn(ctx, turn, c.stillWanted(size)); err != nil || c.isFull() {
+			return 0, err
 		}
 	}
 	size, wait := c.lineup.standing()
 	if size > 0 || c.Wait < shortWait && !c.hasRead {
 		wait = 0
 	}
-	return nil, wait, c.caller.Ended(ctx)
+	return wait, nil
 }
 
-// ask claims from one partition.
-func (c *remoteClaim) ask(ctx context.Context, p store.Partition, want store.Want) (claims []*Claim, reply store.Exchanged, err error) {
-	err = c.caller.Ended(ctx)
-	if err == nil && want.Max > 0 && c.RequestID != "" && c.scope.isPattern() {
-		err = c.leaveTrail(ctx, p)
-	}
-	if err == nil {
-		want.Seed = rand.Uint32() | 1
-		reply, err = c.claimFrom(ctx, p, c.RequestID, want)
-	}
+func (c *remoteClaim) takeTurn(ctx context.Context, t turn, want store.Want) error {
+	runs := c.runs
+	reply, err := c.ask(ctx, t.partition, want)
 	if err != nil {
-		return nil, reply, err
-	}
-	if want.Max > 0 {
-		c.remoteSuspects.note(p, reply.SetAside)
-	}
-	return c.deliverable(ctx, p, c.RequestID != "", want, reply), reply, nil
-}
-
-// claimFrom sees a try through even if the caller leaves, so that its jobs can be handed back.
-func (ws *Workers) claimFrom(ctx context.Context, p store.Partition, requestID string, want store.Want) (reply store.Exchanged, err error) {
-	deadline := time.Now().Add(ws.caller.OutageWindow)
-	err = ws.caller.SendUntil(context.WithoutCancel(ctx), deadline, ctx.Done(), func(ctx context.Context, call store.Call) (err error) {
-		if requestID != "" {
-			call = calls.Derived("claim", want.Worker, requestID)
-		}
-		reply, err = ws.caller.Full.Exchange(ctx, call, p, nil, want)
 		return err
-	})
-	return reply, err
-}
-
-// deliverable returns the jobs that the caller can be given, and settles the
-// rest. Settling a job of a run sends back those behind it, so they are left out too.
-func (ws *Workers) deliverable(ctx context.Context, p store.Partition, repeatable bool, want store.Want, reply store.Exchanged) []*Claim {
-	var claims []*Claim
-	var outcomes []store.Outcome
-	callerLeft := ctx.Err() != nil && !repeatable
-	runIsCut := false
-	for i := range reply.Claimed {
-		claimed := &reply.Claimed[i]
-		if claimed.Follows && runIsCut {
-			continue
-		}
-		claim, outcome := new(Claim), store.Outcome{Verdict: store.HandBack}
-		err := claim.fill(p, claimed, want, grantedAt(claimed.Fence, reply.Now))
-		runIsCut = err != nil || callerLeft
-		switch {
-		case !runIsCut:
-			ws.reportStart(claim)
-			claims = append(claims, claim)
-			continue
-		case claimed.Follows:
-			outcome.Verdict = store.Untried // it is judged when it comes first
-		case err != nil:
-			outcome = ws.cannotRun(claim, err)
-		}
-		outcome.ID, outcome.Fence = claim.ID, claim.Fence
-		outcomes = append(outcomes, outcome)
 	}
-	if outcomes != nil {
-		_, err := calls.Write(ws.caller.Life(), ws.caller, func(ctx context.Context, s store.Store, call store.Call) (store.Exchanged, error) {
-			return s.Exchange(ctx, call, p, outcomes, store.Want{})
-		})
-		ws.caller.Warn(ws.caller.Life(), "cannot hand jobs back", err, "queue", p.Queue)
+	runs = c.runs - runs
+	if c.fills && runs > 1 { // its requests differ too much in size for each to count as one turn
+		c.lineup.charge(t.partition.Queue, runs-1)
 	}
-	return claims
-}
-
-// grantedAt dates a lease, which a repeated claim does not extend. A fence is never below the time of its grant.
-func grantedAt(fence int64, now time.Time) time.Time {
-	return now.Add(time.Duration(min(fence-now.UnixMicro(), 0)) * time.Microsecond)
+	switch {
+	case len(reply.Claimed) == want.Max || runs > 0 && runs == want.MaxRuns:
+	case isFarLapse(reply):
+		c.lineup.exhaust(t, 0)
+	case untilNext(reply) > 0:
+		c.lineup.exhaust(t, max(reply.Next.Sub(reply.Now), 0))
+	}
+	return nil
 }

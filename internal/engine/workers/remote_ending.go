@@ -13,6 +13,8 @@ type Ending struct {
 	// Err is what a Go handler would have returned.
 	Err              error
 	Result, Progress []byte
+	// TimedOut says, in an exchange, that Err came after the job's timeout.
+	TimedOut bool
 	// Untried, with nothing else, says that the worker never began the job.
 	Untried bool
 }

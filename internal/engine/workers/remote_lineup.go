@@ -134,6 +134,16 @@ func (l *lineup) next(weights map[string]int) (turn, bool) {
 	return turn{p, l.hints[p]}, true
 }
 
+// charge counts more turns against a queue than the one that next gave it, or with -1 takes that back.
+func (l *lineup) charge(queue string, turns int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if q := l.queues[queue]; q != nil {
+		q.turnAt += float64(turns) / float64(q.weight)
+		heap.Fix(&l.order, q.place)
+	}
+}
+
 // exhaust follows a claim that got all there was. Time may bring more after a wait, unless that is zero.
 func (l *lineup) exhaust(t turn, wait time.Duration) {
 	l.mu.Lock()

@@ -21,6 +21,7 @@ type Held struct {
 
 // JobError is the fault of one job, for which a call about several was refused.
 type JobError struct {
+	List  string
 	Index int
 	Err   error
 }
@@ -36,12 +37,21 @@ type recalled struct {
 	cancelRequested bool
 }
 
-// recall checks a call about count attempts, each of which describe names and checks, and then reads their claims.
+// recall is nameClaims, and then reads them.
 func (ws *Workers) recall(ctx context.Context, count int, describe func(i int) (Held, error)) ([]*recalled, error) {
 	if count < 1 || count > store.MaxBatch {
 		return nil, limits.Invalid("jobs", "has %d, and must have from 1 to %d", count, store.MaxBatch)
 	}
-	claims, named := make([]*recalled, count), map[store.Ref]bool{}
+	claims, err := nameClaims("jobs", count, describe)
+	if err != nil {
+		return nil, err
+	}
+	return claims, ws.readClaims(ctx, claims)
+}
+
+// nameClaims checks a call about count attempts, each of which describe names and checks.
+func nameClaims(list string, count int, describe func(i int) (Held, error)) ([]*recalled, error) {
+	claims, named := make([]*recalled, count), make(map[store.Ref]bool, count)
 	for i := range claims {
 		held, err := describe(i)
 		ref, idErr := jobs.ParseID(held.ID)
@@ -50,12 +60,12 @@ func (ws *Workers) recall(ctx context.Context, count int, describe func(i int) (
 			err = limits.Invalid("id", "names a job for the second time")
 		}
 		if err != nil {
-			return nil, &JobError{i, err}
+			return nil, &JobError{List: list, Index: i, Err: err}
 		}
 		named[ref] = true
 		claims[i] = &recalled{Claim: Claim{Partition: ref.Partition, Claimed: store.Claimed{ID: ref.ID, Fence: held.Fence}}}
 	}
-	return claims, ws.readClaims(ctx, claims)
+	return claims, nil
 }
 
 // listGrowth is how many jobs of a lane are listed for each that its run is known to have.
@@ -131,15 +141,16 @@ func (r *recalled) leaseLost() error {
 func (r *recalled) partition() store.Partition { return r.Partition }
 
 // inCalls gives send as many items of one partition as fit in a call, keeping their order, until all are sent.
-func inCalls[T interface{ partition() store.Partition }](items []T, size func(*T) int, send func([]T) error) error {
+// It also says how many calls to that partition have gone before.
+func inCalls[T interface{ partition() store.Partition }](items []T, size func(*T) int, send func(batch []T, nth int) error) error {
 	groups := map[store.Partition][]T{}
 	for _, item := range items {
 		groups[item.partition()] = append(groups[item.partition()], item)
 	}
 	for _, group := range groups {
-		for len(group) > 0 {
+		for nth := 0; len(group) > 0; nth++ {
 			count := calls.BatchLen(group, size)
-			if err := send(group[:count]); err != nil {
+			if err := send(group[:count], nth); err != nil {
 				return err
 			}
 			group = group[count:]

@@ -15,6 +15,12 @@ import (
 type Renewal struct {
 	Held
 	Progress []byte
+	// Waited, if the worker knows it, is how long the job waited there for its handler. Its timeout leaves that out.
+	Waited time.Duration
+}
+
+func (r Renewal) describe() (Held, error) {
+	return r.Held, limits.JSON("progress", r.Progress, maxProgress)
 }
 
 // Renewed answers a Renewal.
@@ -34,7 +40,7 @@ type renewing struct {
 
 // Renew is RenewAll for one job.
 func (ws *Workers) Renew(ctx context.Context, id string, fence int64, progress []byte) (store.Renewed, error) {
-	answers, err := ws.RenewAll(ctx, []Renewal{{Held{id, fence}, progress}})
+	answers, err := ws.RenewAll(ctx, []Renewal{{Held: Held{id, fence}, Progress: progress}})
 	if err != nil {
 		return store.Renewed{}, err
 	}
@@ -43,17 +49,19 @@ func (ws *Workers) Renew(ctx context.Context, id string, fence int64, progress [
 
 // RenewAll answers each renewal.
 func (ws *Workers) RenewAll(ctx context.Context, renewals []Renewal) ([]Renewed, error) {
-	claims, err := ws.recall(ctx, len(renewals), func(i int) (Held, error) {
-		return renewals[i].Held, limits.JSON("progress", renewals[i].Progress, maxProgress)
-	})
+	claims, err := ws.recall(ctx, len(renewals), func(i int) (Held, error) { return renewals[i].describe() })
 	if err != nil {
 		return nil, err
 	}
+	return ws.renewRecalled(ctx, claims, renewals)
+}
+
+func (ws *Workers) renewRecalled(ctx context.Context, claims []*recalled, renewals []Renewal) ([]Renewed, error) {
 	all := make([]*renewing, len(claims))
 	for i, claim := range claims {
-		all[i] = &renewing{recalled: claim, progress: renewals[i].Progress}
+		all[i] = &renewing{recalled: claim, progress: renewals[i].Progress, excused: renewals[i].Waited}
 	}
-	err = ws.sendRenewals(ctx, all)
+	err := ws.sendRenewals(ctx, all)
 	if err == nil {
 		err = ws.renewFollowers(ctx, all)
 	}
@@ -74,7 +82,7 @@ func (ws *Workers) renewFollowers(ctx context.Context, all []*renewing) error {
 	var again []*renewing
 	var lane jobs.Lane
 	for _, r := range all {
-		if r.answer.Kept || !r.running || r.Key == "" {
+		if r.answer.Kept || !r.running || r.Key == "" || r.excused > 0 {
 			continue
 		}
 		if lane.Partition != r.Partition || lane.Key != r.Key {
@@ -93,7 +101,7 @@ func (ws *Workers) renewFollowers(ctx context.Context, all []*renewing) error {
 }
 
 func (ws *Workers) sendRenewals(ctx context.Context, all []*renewing) error {
-	return inCalls(all, func(r **renewing) int { return len((*r).progress) }, func(batch []*renewing) error {
+	return inCalls(all, func(r **renewing) int { return len((*r).progress) }, func(batch []*renewing, _ int) error {
 		renewals := make([]store.Renewal, len(batch))
 		for i, r := range batch {
 			renewals[i] = store.Renewal{ID: r.ID, Fence: r.Fence, Timeout: r.Body.Timeout + r.excused, Progress: r.progress}

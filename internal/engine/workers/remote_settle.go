@@ -52,23 +52,36 @@ func (ws *Workers) EndAll(ctx context.Context, endings []HeldEnding) ([]Ended, e
 	}
 	all := make([]*settling, len(claims))
 	for i, claim := range claims {
-		all[i], err = ws.judgeEnding(ctx, claim, endings[i].Ending)
+		var cause error
+		if endings[i].Err != nil && claim.running {
+			cause, err = ws.stopCause(ctx, claim)
+		}
 		if err != nil {
 			return nil, err
 		}
+		all[i] = ws.judgeEnding(claim, endings[i].Ending, cause)
 	}
+	return ws.settleAll(all, func(batch []*settling, _ int) error { return ws.settleByName(ctx, batch) })
+}
+
+// settleAll sends endings in as few calls as they fit in, and reports those that took effect.
+func (ws *Workers) settleAll(all []*settling, send func(batch []*settling, nth int) error) ([]Ended, error) {
 	size := func(s **settling) int { return len((*s).outcome.Result) + len((*s).outcome.Progress) }
-	if err := inCalls(all, size, func(batch []*settling) error { return ws.settleRemote(ctx, batch) }); err != nil {
-		return nil, err
-	}
+	err := inCalls(all, size, func(batch []*settling, nth int) error {
+		err := send(batch, nth)
+		if err == nil {
+			ws.reportEndings(batch)
+		}
+		return err
+	})
 	answers := make([]Ended, len(all))
 	for i, s := range all {
 		answers[i] = s.answer
 	}
-	return answers, nil
+	return answers, err
 }
 
-func (ws *Workers) judgeEnding(ctx context.Context, claim *recalled, end Ending) (*settling, error) {
+func (ws *Workers) judgeEnding(claim *recalled, end Ending, cause error) *settling {
 	s := &settling{recalled: claim, verb: end.verb(), reported: end.Err}
 	switch {
 	case end.Untried:
@@ -78,14 +91,10 @@ func (ws *Workers) judgeEnding(ctx context.Context, claim *recalled, end Ending)
 	case !claim.running:
 		s.outcome.Verdict = store.Snooze // a repeat or too late, so the verdict changes nothing
 	default:
-		cause, err := ws.stopCause(ctx, claim)
-		if err != nil {
-			return nil, err
-		}
 		s.outcome, s.reported = ws.judge(&claim.Claim, end.Err, cause)
 	}
-	s.outcome.ID, s.outcome.Fence, s.outcome.Progress = claim.ID, claim.Fence, end.Progress
-	return s, nil
+	s.outcome.ID, s.outcome.Fence, s.outcome.Key, s.outcome.Progress = claim.ID, claim.Fence, claim.Key, end.Progress
+	return s
 }
 
 // stopCause is the cause with which a Go handler's context would have ended by now, if any.
@@ -111,16 +120,8 @@ func (ws *Workers) stopCause(ctx context.Context, claim *recalled) (cause, err e
 	return nil, nil
 }
 
-func (ws *Workers) settleRemote(ctx context.Context, batch []*settling) error {
-	if err := ws.sendEndings(ctx, batch); err != nil {
-		return err
-	}
+func (ws *Workers) reportEndings(batch []*settling) {
 	for _, s := range batch {
-		if s.answer.State == store.Running {
-			if err := ws.settleInTurn(ctx, s); err != nil {
-				return err
-			}
-		}
 		if s.LostLeases > 0 {
 			ws.remoteSuspects.noteEnd()
 		}
@@ -128,7 +129,25 @@ func (ws *Workers) settleRemote(ctx context.Context, batch []*settling) error {
 			ws.reportEnd(&s.Claim, s.outcome.Verdict, s.answer.State, s.at.Sub(s.StartedAt), s.reported)
 		}
 	}
-	return nil
+}
+
+// settleByName names its call after the endings, so that any server answers a repeat as the first was.
+func (ws *Workers) settleByName(ctx context.Context, batch []*settling) error {
+	err := ws.sendEndings(ctx, callNamedAfter(batch), batch)
+	for _, s := range batch {
+		if err == nil && errors.Is(s.answer.Err, ErrOutOfTurn) {
+			err = ws.settleInTurn(ctx, s)
+		}
+	}
+	return err
+}
+
+func callNamedAfter(batch []*settling) store.Call {
+	var name []string
+	for _, s := range batch {
+		name = append(name, s.verb, s.Ref().String(), fmt.Sprint(s.Fence))
+	}
+	return calls.Derived(name...)
 }
 
 // settleInTurn takes an ending that the store says is out of turn. That answer
@@ -139,37 +158,41 @@ func (ws *Workers) settleInTurn(ctx context.Context, s *settling) error {
 		lane, err := calls.Read(ctx, ws.caller, func(ctx context.Context, full store.Store) (store.KeyStatus, error) {
 			return full.Key(ctx, s.Partition, s.Key)
 		})
-		if err != nil {
+		if err != nil || lane.Head != s.ID {
 			return err
-		}
-		if lane.Head != s.ID {
-			s.answer = Ended{Err: fmt.Errorf(`job %s is %w: complete the jobs before it in its run first, or give it back with a snooze that says "untried"`, s.Ref(), ErrOutOfTurn)}
-			return nil
 		}
 	}
 	s.verb += " in turn"
-	return ws.sendEndings(ctx, []*settling{s})
+	alone := []*settling{s}
+	return ws.sendEndings(ctx, callNamedAfter(alone), alone)
 }
 
-// sendEndings names its call after the endings, so that any server answers a repeat as the first was.
-func (ws *Workers) sendEndings(ctx context.Context, batch []*settling) error {
-	var name []string
+func (ws *Workers) sendEndings(ctx context.Context, call store.Call, batch []*settling) error {
 	outcomes := make([]store.Outcome, len(batch))
 	for i, s := range batch {
-		name = append(name, s.verb, s.Ref().String(), fmt.Sprint(s.Fence))
 		outcomes[i] = s.outcome
 	}
 	reply, err := calls.Read(ctx, ws.caller, func(ctx context.Context, s store.Store) (store.Exchanged, error) {
-		return s.Exchange(ctx, calls.Derived(name...), batch[0].Partition, outcomes, store.Want{})
+		return s.Exchange(ctx, call, batch[0].Partition, outcomes, store.Want{})
 	})
 	if err != nil {
 		return err
 	}
+	if len(reply.Settled) != len(batch) { // it answers another call, which had this one's number
+		return store.ErrSuperseded
+	}
 	for i, s := range batch {
-		s.answer, s.at = Ended{State: reply.Settled[i]}, reply.Now
-		if s.answer.State == 0 {
-			s.answer.Err = s.leaseLost()
-		}
+		s.answer, s.at = s.ended(reply.Settled[i]), reply.Now
 	}
 	return nil
+}
+
+func (s *settling) ended(state store.State) Ended {
+	switch state {
+	case 0:
+		return Ended{Err: s.leaseLost()}
+	case store.Running:
+		return Ended{Err: fmt.Errorf(`job %s is %w: complete the jobs before it in its run first, or give it back as "untried"`, s.Ref(), ErrOutOfTurn)}
+	}
+	return Ended{State: state}
 }

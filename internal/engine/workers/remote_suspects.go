@@ -10,6 +10,7 @@ import (
 
 	"github.com/onelane-go/onelane/internal/engine/calls"
 	"github.com/onelane-go/onelane/internal/store"
+	"github.com/onelane-go/onelane/internal/wake"
 )
 
 // A remote worker's seat is a baton, so that all servers share it. The cursor names the last suspect that it was given.
@@ -74,7 +75,7 @@ func (rs *remoteSuspects) noteEnd() {
 }
 
 // askForSuspect claims from partitions that have some set aside, if the worker's seat is free.
-func (c *remoteClaim) askForSuspect(ctx context.Context, partitions []store.Partition) (claims []*Claim, wait time.Duration, err error) {
+func (c *remoteClaim) askForSuspect(ctx context.Context, partitions []store.Partition) (wait time.Duration, err error) {
 	baton := fmt.Sprint("suspect/", crc32.ChecksumIEEE([]byte(c.want.Worker))%remoteSeats)
 	var seated string
 	var ours bool
@@ -83,7 +84,7 @@ func (c *remoteClaim) askForSuspect(ctx context.Context, partitions []store.Part
 		return err
 	})
 	if err != nil || !ours {
-		return nil, seatRecheck, err
+		return seatRecheck, err
 	}
 	defer func() {
 		life := c.caller.Life()
@@ -91,15 +92,22 @@ func (c *remoteClaim) askForSuspect(ctx context.Context, partitions []store.Part
 		c.caller.Warn(life, "cannot note a worker's suspect", err, "worker", c.want.Worker)
 	}()
 	if taken, err := c.isSeated(ctx, seated); taken || err != nil {
-		return nil, seatRecheck, err
+		return seatRecheck, err
 	}
-	want := c.want
-	want.Suspects, seated = 1, ""
-	claims, wait, err = c.askEach(ctx, partitions, want)
-	if i := slices.IndexFunc(claims, func(c *Claim) bool { return c.IsSuspect() }); i >= 0 {
-		seated = fmt.Sprint(claims[i].Ref(), " ", claims[i].Fence, " ", mayPassProbation(&claims[i].Claimed))
+	wait, seated = wake.Fallback, ""
+	for _, p := range partitions {
+		want := c.want
+		want.Suspects = 1
+		reply, err := c.ask(ctx, p, want)
+		if i := slices.IndexFunc(c.got, (*RemoteJob).IsSuspect); i >= 0 {
+			seated = fmt.Sprint(c.got[i].Ref(), " ", c.got[i].Fence, " ", mayPassProbation(&c.got[i].Claimed))
+		}
+		if err != nil || len(reply.Claimed) > 0 {
+			return 0, err
+		}
+		wait = min(wait, untilNext(reply))
 	}
-	return claims, wait, err
+	return wait, nil
 }
 
 // isSeated reports whether the attempt that a cursor names still keeps other suspects away.

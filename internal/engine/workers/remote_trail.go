@@ -6,23 +6,18 @@ import (
 	"time"
 
 	"github.com/onelane-go/onelane/internal/engine/agenda"
-	"github.com/onelane-go/onelane/internal/engine/calls"
 	"github.com/onelane-go/onelane/internal/store"
 )
 
-// trails is the book in which a claim by pattern with a request id names each partition before it asks
-// there. So a repeat, at any server, knows where to look. An entry is due once the store has forgotten the claim.
+// trails is the book in which a repeatable claim by pattern names each partition before it asks
+// there. So a repeat, at any server, knows where to look. An entry is due once no repeat can need it.
 const trails store.Book = "claims"
-
-func (c *remoteClaim) trailPrefix() string {
-	return calls.Derived("trail", c.want.Worker, c.RequestID).Sender + ":"
-}
 
 func (c *remoteClaim) leaveTrail(ctx context.Context, p store.Partition) error {
 	c.clearingTrails.Do(func() { c.caller.Go(c.clearTrails) })
 	now, err := c.caller.Now(ctx)
 	if err == nil {
-		entry := store.Entry{Name: c.trailPrefix() + p.String(), At: now.Add(c.Wait + c.want.Lease + store.ReplayWindow), Ready: true}
+		entry := store.Entry{Name: c.repeat.trail + p.String(), At: now.Add(c.Wait + c.want.Lease + c.repeat.trailOutlasts), Ready: true}
 		_, err = agenda.File(ctx, c.caller, trails, entry)
 	}
 	return err
@@ -30,10 +25,10 @@ func (c *remoteClaim) leaveTrail(ctx context.Context, p store.Partition) error {
 
 // readTrail returns the partitions that earlier sendings of the claim have asked.
 func (c *remoteClaim) readTrail(ctx context.Context) (asked []store.Partition, err error) {
-	prefix := c.trailPrefix()
+	prefix := c.repeat.trail
 	err = agenda.EachReady(ctx, c.caller, trails, prefix, func(names []string) {
 		for _, name := range names {
-			if p, ok := store.ParsePartition(strings.TrimPrefix(name, prefix)); ok && c.scope.has(p) {
+			if p, ok := store.ParsePartition(strings.TrimPrefix(name, prefix)); ok && c.scope.has(p) && !c.scope.names(p) {
 				asked = append(asked, p)
 			}
 		}

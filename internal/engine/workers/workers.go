@@ -10,6 +10,7 @@ import (
 	"github.com/onelane-go/onelane/internal/engine/jobs"
 	"github.com/onelane-go/onelane/internal/engine/queues"
 	"github.com/onelane-go/onelane/internal/engine/upkeep"
+	"github.com/onelane-go/onelane/internal/recent"
 )
 
 // The root package exports and describes these.
@@ -31,9 +32,11 @@ type Workers struct {
 	lineups        lineups
 	remoteSuspects remoteSuspects
 	clearingTrails sync.Once
+	handedOut      handedOut
+	senders        recent.Map[string, *remoteSender]
 }
 
 // New returns the base of a client's workers.
 func New(caller *calls.Caller, registry *queues.Registry, stored *jobs.Jobs, sweeper *upkeep.Upkeep) *Workers {
-	return &Workers{caller: caller, queues: registry, jobs: stored, upkeep: sweeper, lineups: lineups{byScope: map[scope]*sharedLineup{}}}
+	return &Workers{caller: caller, queues: registry, jobs: stored, upkeep: sweeper, lineups: lineups{byScope: map[string]*sharedLineup{}}}
 }

@@ -1,0 +1,59 @@
+package server
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"hash/crc32"
+
+	"github.com/onelane-go/onelane"
+	"github.com/onelane-go/onelane/internal/engine/calls"
+	"github.com/onelane-go/onelane/internal/engine/jobs"
+	"github.com/onelane-go/onelane/internal/limits"
+	"github.com/onelane-go/onelane/internal/wire"
+)
+
+type jobBatch struct {
+	Sender string     `json:"sender" doc:"16 or more random characters. A sender has one request in flight."`
+	Seq    int64      `json:"seq" doc:"Numbers the sender's requests, from 1. The same bytes again get the same results, and add nothing."`
+	Jobs   []queueJob `json:"jobs" maxItems:"10000"`
+}
+
+type queueJob struct {
+	Queue string `json:"queue,omitempty" default:"default"`
+	wire.NewJob
+}
+
+func (s *Server) enqueueBatch(r *request, batch jobBatch) (enqueuedJobs, error) {
+	numbered := calls.Numbered{Sender: batch.Sender, Seq: batch.Seq}
+	err := numbered.Check()
+	if batch.Jobs == nil {
+		err = limits.Invalid("jobs", "is required")
+	}
+	if err != nil {
+		return enqueuedJobs{}, err
+	}
+	specs := make([]onelane.JobSpec, len(batch.Jobs))
+	for i := range specs {
+		specs[i], err = batch.Jobs[i].Spec(cmp.Or(batch.Jobs[i].Queue, onelane.DefaultQueue))
+		if err != nil {
+			return enqueuedJobs{}, within(fmt.Sprintf("jobs[%d]", i), err)
+		}
+	}
+	results, err := s.client.EnqueueMany(jobs.Repeatable(r.Context(), numbered, checksumOf(specs)), specs)
+	if invalid, ok := errors.AsType[*onelane.BatchError](err); ok {
+		err = within(fmt.Sprintf("jobs[%d]", invalid.Index), invalid.Err)
+	}
+	return enqueuedJobs{each(results, wire.EnqueuedOf)}, err
+}
+
+// checksumOf tells a request from another that was given its number. It is taken before
+// middleware, and leaves out options, whose spelling may differ when a request is sent again.
+func checksumOf(specs []onelane.JobSpec) uint32 {
+	var text []byte
+	for i := range specs {
+		job := &specs[i]
+		text = append(append(append(append(text, job.Queue...), job.Kind...), job.Key...), job.Payload...)
+	}
+	return crc32.ChecksumIEEE(text)
+}
