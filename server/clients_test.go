@@ -41,7 +41,8 @@ func TestThePHPWorkerNoticesACancelAndALostLease(t *testing.T) {
 	s := onSQLite(t, server.Config{})
 	id := s.add("A", `"timeout": "1d"`)
 	worker := s.php("-r", `require "Onelane.php";
-		Onelane\Client::fromEnvironment()->work("q", function ($job, $renew) { for (;; usleep(50000)) $renew(); }, fn () => true);`)
+		$hang = function ($job) { for (;; usleep(50000)) $job->throwIfStopped(); };
+		(new Onelane\Worker(Onelane\Client::fromEnvironment(), ["A" => $hang], ["q"]))->run();`)
 	testenv.Eventually(t, "the first attempt", func() bool { return s.job(id).State == onelane.StateRunning })
 	s.advance(time.Hour)
 	testenv.Eventually(t, "the worker to give up and claim again", func() bool { return s.job(id).Attempt > 1 })
