@@ -55,7 +55,9 @@ func (r *request) readBody(limit int64) ([]byte, error) {
 		return nil, tooLarge(limit)
 	}
 	reader := http.MaxBytesReader(r.w, cmp.Or(r.Body, io.ReadCloser(http.NoBody)), limit)
-	body, err := io.ReadAll(io.LimitReader(reader, largeBody))
+	start := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), largeBody)+bytes.MinRead))
+	_, err := start.ReadFrom(io.LimitReader(reader, largeBody))
+	body := start.Bytes()
 	if err == nil && len(body) == largeBody {
 		size := limit
 		if r.ContentLength >= largeBody {

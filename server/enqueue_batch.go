@@ -49,11 +49,12 @@ func (s *Server) enqueueBatch(r *request, batch jobBatch) (enqueuedJobs, error) 
 
 // checksumOf tells a request from another that was given its number. It is taken before
 // middleware, and leaves out options, whose spelling may differ when a request is sent again.
-func checksumOf(specs []onelane.JobSpec) uint32 {
-	var text []byte
+func checksumOf(specs []onelane.JobSpec) (sum uint32) {
+	var names []byte
 	for i := range specs {
 		job := &specs[i]
-		text = append(append(append(append(text, job.Queue...), job.Kind...), job.Key...), job.Payload...)
+		names = append(append(append(names[:0], job.Queue...), job.Kind...), job.Key...)
+		sum = crc32.Update(crc32.Update(sum, crc32.IEEETable, names), crc32.IEEETable, job.Payload)
 	}
-	return crc32.ChecksumIEEE(text)
+	return sum
 }

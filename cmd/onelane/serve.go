@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"runtime"
 	"strings"
 	"time"
 
@@ -18,6 +19,9 @@ import (
 )
 
 const defaultListen = "127.0.0.1:7410"
+
+// heapFloor is never touched. A server keeps so little that without it the collector would run every few requests.
+const heapFloor = 16 << 20
 
 // serveOptions are the flags of serve.
 type serveOptions struct {
@@ -88,6 +92,7 @@ func (a *app) serve(ctx context.Context, options serveOptions) error {
 		a.out.object(map[string]string{"url": url})
 	}
 	a.log.Info("serving", "url", url, "store", a.storeName, "read_only", options.config.ReadOnly)
+	defer runtime.KeepAlive(make([]byte, heapFloor))
 	running, ctx := errgroup.WithContext(ctx)
 	running.Go(func() error { return handler.Run(ctx) })
 	running.Go(func() error { return a.serveAPI(ctx, listener, handler, options.grace) })

@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"reflect"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -23,100 +25,130 @@ import (
 // A null is the same as a missing field, except that it resets an
 // onelane.Setting, or all the settings of a struct.
 func Decode(data []byte, target any) error {
-	if !json.Valid(data) {
-		return path("").invalid("is malformed JSON: %v", json.Unmarshal(data, new(json.RawMessage)))
+	var err *limits.Error
+	text, into := bytes.TrimSpace(data), reflect.ValueOf(target).Elem()
+	switch {
+	case !json.Valid(data):
+		err = invalid("is malformed JSON: %v", json.Unmarshal(data, new(json.RawMessage)))
+	case into.Kind() == reflect.Struct && text[0] != '{': // which only a nested value may be
+		err = mismatch("an object", text)
+	default:
+		err = decode(text, into)
 	}
-	return path("").decode(bytes.TrimSpace(data), reflect.ValueOf(target).Elem())
+	if err == nil {
+		return nil
+	}
+	err.Field = cmp.Or(strings.TrimPrefix(err.Field, "."), "body")
+	return err
 }
 
 // maxItems bounds each array and object outside a payload, since a few bytes of one can decode to hundreds.
 const maxItems = 10_000
 
-// path is the place of a value in a document, such as jobs[3].dedup.window.
-type path string
+// An error's Field, such as jobs[3].dedup.window, is spelled on its way out, so that good input never pays for one.
+func invalid(format string, args ...any) *limits.Error {
+	return &limits.Error{Problem: fmt.Sprintf(format, args...)}
+}
 
-func (p path) member(name string) path {
+func inMember(name string, err *limits.Error) *limits.Error {
 	if limits.Name("", name) != nil {
 		name = limits.Quote(name)
 	}
-	if p == "" {
-		return path(name)
-	}
-	return p + "." + path(name)
+	err.Field = "." + name + err.Field
+	return err
 }
 
-func (p path) invalid(format string, args ...any) error {
-	return limits.Invalid(cmp.Or(string(p), "body"), format, args...)
+func tooMany() *limits.Error {
+	return &limits.Error{Problem: fmt.Sprintf("has more entries than the limit of %d", maxItems), TooLarge: true}
 }
 
-func (p path) tooMany() error {
-	return &limits.Error{Field: cmp.Or(string(p), "body"), Problem: fmt.Sprintf("has more entries than the limit of %d", maxItems), TooLarge: true}
-}
-
-func (p path) decode(data []byte, into reflect.Value) error {
+func decode(data []byte, into reflect.Value) *limits.Error {
 	isNull := string(data) == "null"
 	switch target := into.Addr().Interface().(type) {
 	case *json.RawMessage:
 		*target = bytes.Clone(data)
-		return p.checkUTF8(data)
+		return checkUTF8(data)
 	case interface{ IsReset() bool }:
-		return p.decodeLeaf(data, target)
+		return decodeLeaf(data, target)
 	case encoding.TextUnmarshaler:
 		if isNull {
 			return nil
 		}
 		if at, isTime := target.(*time.Time); isTime {
-			return p.decodeTime(data, at)
+			return decodeTime(data, at)
 		}
-		return p.decodeLeaf(data, target)
+		return decodeLeaf(data, target)
 	}
 	switch kind := into.Kind(); {
 	case kind == reflect.Struct:
-		return p.decodeStruct(data, into)
+		return decodeStruct(data, into)
 	case isNull:
 		return nil
 	case kind == reflect.Pointer:
 		into.Set(reflect.New(into.Type().Elem()))
-		return p.decode(data, into.Elem())
+		return decode(data, into.Elem())
 	case kind == reflect.Map:
-		return p.decodeMap(data, into)
+		return decodeMap(data, into)
 	case kind == reflect.Slice:
-		return p.decodeSlice(data, into)
+		return decodeSlice(data, into)
+	case setPlain(data, into):
+		return nil
 	default:
-		return p.decodeLeaf(data, into.Addr().Interface())
+		return decodeLeaf(data, into.Addr().Interface())
 	}
 }
 
-func (p path) checkUTF8(data []byte) error {
+func checkUTF8(data []byte) *limits.Error {
 	if !utf8.Valid(data) {
-		return p.invalid("is not valid UTF-8")
+		return invalid("is not valid UTF-8")
 	}
 	return nil
 }
 
-func (p path) decodeTime(data []byte, into *time.Time) (err error) {
-	*into, err = ParseTime(string(p), string(unquoted(data)))
-	return err
+func decodeTime(data []byte, into *time.Time) *limits.Error {
+	at, err := ParseTime("", string(unquoted(data)))
+	if err != nil {
+		return invalid("%s", Problem(err))
+	}
+	*into = at
+	return nil
+}
+
+// setPlain spares encoding/json the commonest values, and reports whether data was one.
+func setPlain(data []byte, into reflect.Value) bool {
+	switch into.Kind() {
+	case reflect.String:
+		if text, ok := plainText(data); ok {
+			into.SetString(string(text))
+			return true
+		}
+	case reflect.Int, reflect.Int64:
+		if number, err := strconv.ParseInt(string(data), 10, into.Type().Bits()); err == nil {
+			into.SetInt(number)
+			return true
+		}
+	}
+	return false
 }
 
 // wholeWithPoint is how languages that have only floats may write a whole number.
 var wholeWithPoint = regexp.MustCompile(`^(-?\d+)\.0+$`)
 
-func (p path) decodeLeaf(data []byte, target any) error {
+func decodeLeaf(data []byte, target any) *limits.Error {
 	if whole := wholeWithPoint.FindSubmatch(data); whole != nil {
 		data = whole[1]
 	}
 	err := json.Unmarshal(data, target)
 	if wrongType, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return p.mismatch(describe(wrongType.Type), data)
+		return mismatch(describe(wrongType.Type), data)
 	}
 	if err != nil {
-		return p.invalid("%s", Problem(err))
+		return invalid("%s", Problem(err))
 	}
 	if text, ok := target.(*string); ok && strings.ContainsRune(*text, utf8.RuneError) && hasHalfACharacter(data) {
-		return p.invalid("is not valid Unicode: it has half of a surrogate pair")
+		return invalid("is not valid Unicode: it has half of a surrogate pair")
 	}
-	return p.checkUTF8(data)
+	return checkUTF8(data)
 }
 
 // escape matches a surrogate pair, or else half of one, or else the start of any other escape.
@@ -148,82 +180,93 @@ func describe(wanted reflect.Type) string {
 	}
 }
 
-func (p path) mismatch(wanted string, data []byte) error {
+func mismatch(wanted string, data []byte) *limits.Error {
 	got := map[byte]string{'{': "an object", '[': "an array", '"': "a string"}[data[0]]
-	return p.invalid("must be %s, not %s", wanted, cmp.Or(got, limits.Cut(string(data), 30)))
+	return invalid("must be %s, not %s", wanted, cmp.Or(got, limits.Cut(string(data), 30)))
 }
 
-func (p path) decodeSlice(data []byte, into reflect.Value) error {
+func decodeSlice(data []byte, into reflect.Value) *limits.Error {
 	if data[0] != '[' {
-		return p.mismatch("an array", data)
+		return mismatch("an array", data)
 	}
-	into.Set(reflect.MakeSlice(into.Type(), 0, 0))
+	var items [][]byte
 	for item := range elements(data) {
-		index := into.Len()
-		if index == maxItems {
-			return p.tooMany()
+		if len(items) == maxItems {
+			return tooMany()
 		}
-		into.Set(reflect.Append(into, reflect.Zero(into.Type().Elem())))
-		if err := path(fmt.Sprintf("%s[%d]", p, index)).decode(item, into.Index(index)); err != nil {
+		items = append(items, item)
+	}
+	into.Set(reflect.MakeSlice(into.Type(), len(items), len(items)))
+	for index, item := range items {
+		if err := decode(item, into.Index(index)); err != nil {
+			err.Field = fmt.Sprintf("[%d]%s", index, err.Field)
 			return err
 		}
 	}
 	return nil
 }
 
-func (p path) decodeMap(data []byte, into reflect.Value) error {
+func decodeMap(data []byte, into reflect.Value) *limits.Error {
 	into.Set(reflect.MakeMap(into.Type()))
-	return p.eachMember(data, func(name string, value []byte) error {
+	seen := map[string]bool{}
+	return eachMember(data, func(name, value []byte) *limits.Error {
+		if seen[string(name)] {
+			return invalid("is given twice")
+		}
+		seen[string(name)] = true
 		if string(value) == "null" {
 			return nil
 		}
 		element := reflect.New(into.Type().Elem()).Elem()
-		err := p.member(name).decode(value, element)
-		into.SetMapIndex(reflect.ValueOf(name), element)
+		err := decode(value, element)
+		into.SetMapIndex(reflect.ValueOf(string(name)), element)
 		return err
 	})
 }
 
-func (p path) decodeStruct(data []byte, into reflect.Value) error {
+func decodeStruct(data []byte, into reflect.Value) *limits.Error {
 	fields := fieldsOf(into.Type())
-	if p != "" && string(data) == "null" {
-		var err error
-		for name, index := range fields {
-			err = cmp.Or(err, p.member(name).decode(data, into.FieldByIndex(index)))
+	if string(data) == "null" {
+		for name, field := range fields {
+			if err := decode(data, into.FieldByIndex(field.index)); err != nil {
+				return inMember(name, err)
+			}
 		}
-		return err
+		return nil
 	}
-	return p.eachMember(data, func(name string, value []byte) error {
-		index, known := fields[name]
+	seen := make([]int, 0, 16)
+	return eachMember(data, func(name, value []byte) *limits.Error {
+		field, known := fields[string(name)]
 		if !known {
-			return p.member(name).invalid("unknown field; %s", fields.suggest(name))
+			return invalid("unknown field; %s", fields.suggest(string(name)))
 		}
-		return p.member(name).decode(value, into.FieldByIndex(index))
+		if slices.Contains(seen, field.number) {
+			return invalid("is given twice")
+		}
+		seen = append(seen, field.number)
+		return decode(value, into.FieldByIndex(field.index))
 	})
 }
 
-func (p path) eachMember(data []byte, visit func(name string, value []byte) error) error {
-	if p != "" && string(data) == "[]" { // how PHP writes an empty map
+func eachMember(data []byte, visit func(name, value []byte) *limits.Error) *limits.Error {
+	if string(data) == "[]" { // how PHP writes an empty map
 		return nil
 	}
 	if data[0] != '{' {
-		return p.mismatch("an object", data)
+		return mismatch("an object", data)
 	}
-	seen := map[string]bool{}
+	count := 0
 	for quotedName, value := range members(data) {
-		name := string(unquoted(quotedName))
+		count++
+		if count > maxItems {
+			return tooMany()
+		}
+		name := unquoted(quotedName)
 		if !utf8.Valid(quotedName) {
-			return p.member(name).invalid("the name is not valid UTF-8")
-		}
-		if seen[name] {
-			return p.member(name).invalid("is given twice")
-		}
-		seen[name] = true
-		if len(seen) > maxItems {
-			return p.tooMany()
+			return inMember(string(name), invalid("the name is not valid UTF-8"))
 		}
 		if err := visit(name, value); err != nil {
-			return err
+			return inMember(string(name), err)
 		}
 	}
 	return nil

@@ -56,6 +56,9 @@ func (e *Expiry) UnmarshalJSON(data []byte) error { return e.UnmarshalText(unquo
 
 // unquoted is the text of a JSON string, or any other value as it is written.
 func unquoted(data []byte) []byte {
+	if text, ok := plainText(data); ok {
+		return text
+	}
 	var text string
 	if json.Unmarshal(data, &text) != nil {
 		return data

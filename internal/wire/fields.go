@@ -9,7 +9,12 @@ import (
 )
 
 // fieldIndex finds a struct's fields by their JSON names.
-type fieldIndex map[string][]int
+type fieldIndex map[string]field
+
+type field struct {
+	number int
+	index  []int
+}
 
 var fieldIndexes sync.Map // reflect.Type to fieldIndex
 
@@ -18,9 +23,9 @@ func fieldsOf(shape reflect.Type) fieldIndex {
 		return cached.(fieldIndex)
 	}
 	fields := fieldIndex{}
-	for _, field := range reflect.VisibleFields(shape) {
-		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" {
-			fields[name] = field.Index
+	for number, visible := range reflect.VisibleFields(shape) {
+		if name, _, _ := strings.Cut(visible.Tag.Get("json"), ","); name != "" && name != "-" {
+			fields[name] = field{number, visible.Index}
 		}
 	}
 	fieldIndexes.Store(shape, fields)
@@ -31,9 +36,9 @@ func fieldsOf(shape reflect.Type) fieldIndex {
 func (f fieldIndex) suggest(name string) string {
 	bare := strings.NewReplacer("_", "", "-", "", " ", "").Replace
 	known := slices.Sorted(maps.Keys(f))
-	for _, field := range known {
-		if strings.EqualFold(bare(field), bare(name)) {
-			return "did you mean " + field + "?"
+	for _, candidate := range known {
+		if strings.EqualFold(bare(candidate), bare(name)) {
+			return "did you mean " + candidate + "?"
 		}
 	}
 	if len(known) == 0 {

@@ -3,6 +3,7 @@ package wire
 import (
 	"bytes"
 	"iter"
+	"unicode/utf8"
 )
 
 // These functions take apart JSON whose syntax has been checked. They return
@@ -34,7 +35,9 @@ func members(object []byte) iter.Seq2[[]byte, []byte] {
 
 // cutValue returns the next value in an array or object, which is empty at its end.
 func cutValue(data []byte) (value, rest []byte) {
-	data = bytes.TrimLeft(data, " \t\r\n,:")
+	for data[0] <= ' ' || data[0] == ',' || data[0] == ':' {
+		data = data[1:]
+	}
 	var end int
 	switch data[0] {
 	case '"':
@@ -42,9 +45,19 @@ func cutValue(data []byte) (value, rest []byte) {
 	case '[', '{':
 		end = containerLength(data)
 	default:
-		end = bytes.IndexAny(data, " \t\r\n,]}")
+		for data[end] > ' ' && data[end] != ',' && data[end] != ']' && data[end] != '}' {
+			end++
+		}
 	}
 	return data[:end], data[end:]
+}
+
+// plainText returns the text of a string that needs no decoding.
+func plainText(value []byte) (text []byte, ok bool) {
+	if len(value) < 2 || value[0] != '"' || bytes.IndexByte(value, '\\') >= 0 || !utf8.Valid(value) {
+		return nil, false
+	}
+	return value[1 : len(value)-1], true
 }
 
 func stringLength(data []byte) int {
