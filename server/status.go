@@ -91,7 +91,7 @@ func (s *Server) info(r *request, _ nothing) (info, error) {
 	return info{
 		Version: s.config.Version, Store: s.engine.Base.Describe(), StoreTime: now,
 		ReadOnly: s.config.ReadOnly, LoginRequired: s.config.Token != "",
-		Actions:         fittingStates(), RequestIDWindow: wire.Duration(s.engine.RequestWindow),
+		Actions: fittingStates(), RequestIDWindow: wire.Duration(s.engine.RequestWindow),
 		DefaultRetention: wire.Retention{
 			DoneAge: wire.Duration(store.DefaultDoneAge), DoneCount: store.DefaultDoneCount,
 			FailedAge: wire.Duration(store.DefaultFailedAge), FailedCount: store.DefaultFailedCount,
