@@ -1,11 +1,14 @@
 """Jobs that run one at a time for each key, in order, across machines."""
 
+from ._client import AsyncClient, Client
 from ._durations import Duration
 from ._endings import Permanent, RetryIn, Snooze, Stopped
+from ._enqueuer import Enqueued
 from ._errors import (
     DuplicateError,
     ForbiddenError,
     InvalidError,
+    JobFailedError,
     KeyBusyError,
     LaneFullError,
     LeaseLostError,
@@ -13,26 +16,47 @@ from ._errors import (
     NotFoundError,
     OnelaneError,
     OutOfTurnError,
+    PartlyEnqueuedError,
     RequestIdReusedError,
     TooLargeError,
     UnauthorizedError,
     UnavailableError,
     UnsupportedError,
+    WaitTimeoutError,
+    WorkerError,
     WrongStateError,
 )
+from ._kinds import Kind
+from ._lock import Lock
+from ._options import JobOptions, NewJob
+from ._wire import Job as JobInfo
+from ._worker.job import Job
+from ._worker.worker import AsyncWorker, Worker
 
 __all__ = [
+    "AsyncClient",
+    "AsyncWorker",
+    "Client",
     "DuplicateError",
     "Duration",
+    "Enqueued",
     "ForbiddenError",
     "InvalidError",
+    "Job",
+    "JobFailedError",
+    "JobInfo",
+    "JobOptions",
     "KeyBusyError",
+    "Kind",
     "LaneFullError",
     "LeaseLostError",
+    "Lock",
+    "NewJob",
     "NotEmptyError",
     "NotFoundError",
     "OnelaneError",
     "OutOfTurnError",
+    "PartlyEnqueuedError",
     "Permanent",
     "RequestIdReusedError",
     "RetryIn",
@@ -42,5 +66,8 @@ __all__ = [
     "UnauthorizedError",
     "UnavailableError",
     "UnsupportedError",
+    "WaitTimeoutError",
+    "Worker",
+    "WorkerError",
     "WrongStateError",
 ]

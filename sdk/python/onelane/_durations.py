@@ -33,3 +33,10 @@ def format_duration(field: str, duration: Duration) -> str:
     """Spell a duration for the server, to the microsecond."""
     micros = round(seconds(field, duration) * 1e6)
     return f"{micros}us" if micros % 1000 else f"{micros // 1000}ms"
+
+
+def lease_seconds(lease: Duration) -> float:
+    length = seconds("lease", lease)
+    if not 0.1 <= length <= 86400:
+        raise InvalidError.of("lease", "must be from 100 ms to 24 h")
+    return length

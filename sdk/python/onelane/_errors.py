@@ -1,7 +1,11 @@
 """An error class for each of the server's codes."""
 
 from collections.abc import Mapping
-from typing import Self
+from typing import TYPE_CHECKING, Self
+
+if TYPE_CHECKING:
+    from . import _wire
+    from ._enqueuer import Enqueued
 
 
 class OnelaneError(Exception):
@@ -110,6 +114,12 @@ class UnavailableError(OnelaneError):
     code = "unavailable"
 
 
+class WorkerError(OnelaneError):
+    """A worker lost its helper process, or stopped with jobs unsettled. Their leases will lapse."""
+
+    code = "worker_failed"
+
+
 _BY_CODE = {error.code: error for error in OnelaneError.__subclasses__()}
 
 
@@ -121,3 +131,40 @@ def error_from(problem: Mapping[str, object]) -> OnelaneError:
     if isinstance(error, KeyBusyError) and "active_job_id" in problem:
         error.active_job_id = str(problem["active_job_id"])
     return error
+
+
+class PartlyEnqueuedError(OnelaneError):
+    """`enqueue_many` did not add every job. `results` has an `Enqueued` or an error for each, in order.
+
+    The `code` and `field` are those of the first error.
+    """
+
+    def __init__(self, results: "list[Enqueued | OnelaneError]") -> None:
+        errors = [result for result in results if isinstance(result, OnelaneError)]
+        message = f"{len(errors)} of {len(results)} jobs have an error; jobs[{results.index(errors[0])}]: {errors[0]}"
+        super().__init__(message, field=errors[0].field)
+        self.code = errors[0].code
+        self.results = results
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.results,)
+
+
+class JobFailedError(OnelaneError):
+    """The job whose result was asked for has failed, or was cancelled. `job` has its state and its errors."""
+
+    code = "job_failed"
+
+    def __init__(self, job: "_wire.Job") -> None:
+        last = "".join(f": {error['message']}" for error in (job["errors"] or [])[-1:])
+        super().__init__(f"job {job['id']} {'was cancelled' if job['state'] == 'cancelled' else 'failed'}{last}")
+        self.job = job
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.job,)
+
+
+class WaitTimeoutError(OnelaneError, TimeoutError):
+    """The job did not finish within the `timeout` of the wait. It is still in its queue."""
+
+    code = "wait_timeout"

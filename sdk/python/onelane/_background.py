@@ -1,0 +1,62 @@
+"""The one thread in each process on which every client does its I/O.
+
+So each call is written once, as a coroutine, and callers on any thread or event loop share requests.
+"""
+
+import asyncio
+import os
+import selectors
+import sys
+import threading
+from collections.abc import Coroutine
+from concurrent.futures import Future
+from typing import TypeVar
+
+T = TypeVar("T")
+
+_starting = threading.Lock()
+_loop: asyncio.AbstractEventLoop | None = None
+inherited: list[object] = []
+"""What a fork copied from the parent. It is kept, since collecting it could shut the parent's connections down."""
+
+
+def _start() -> asyncio.AbstractEventLoop:
+    global _loop
+    with _starting:
+        if _loop is None:
+            if sys.platform == "win32":
+                loop = asyncio.new_event_loop()
+            else:  # unlike epoll, poll leaves nothing in the kernel for a fork to share
+                loop = asyncio.SelectorEventLoop(selectors.PollSelector())
+            threading.Thread(target=loop.run_forever, name="onelane-io", daemon=True).start()
+            _loop = loop
+        return _loop
+
+
+def _forget() -> None:
+    global _loop, _starting
+    inherited.append(_loop)
+    _loop, _starting = None, threading.Lock()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_forget)
+
+
+def submit(call: Coroutine[object, None, T]) -> Future[T]:
+    """Start a call, and wait for nothing."""
+    return asyncio.run_coroutine_threadsafe(call, _loop or _start())
+
+
+def run(call: Coroutine[object, None, T]) -> T:
+    """Block until the call returns. An interrupt cancels it."""
+    future = submit(call)
+    try:
+        return future.result()
+    finally:
+        future.cancel()
+
+
+async def run_async(call: Coroutine[object, None, T]) -> T:
+    """Await the call from another event loop."""
+    return await asyncio.wrap_future(submit(call))

@@ -1,0 +1,123 @@
+"""The calls that read and repair jobs."""
+
+import math
+import time
+from collections.abc import AsyncIterator
+from datetime import datetime
+from typing import Literal
+
+from . import _wire
+from ._calls import Caller, call, listing, pages
+from ._durations import Duration, format_duration, seconds
+from ._errors import JobFailedError, WaitTimeoutError
+from ._json import Json
+from ._options import format_time
+from ._server import Server, segment, text
+
+State = Literal["scheduled", "waiting", "running", "retrying", "failed", "cancelled", "done"]
+_POLL = 25  # a wait that common proxies let pass
+
+
+def _path(id: str) -> str:
+    return f"/v1/jobs/{segment('id', id)}"
+
+
+async def _finished(server: Server, id: str, timeout: Duration | None) -> _wire.Job:
+    deadline = math.inf if timeout is None else time.monotonic() + seconds("timeout", timeout)
+    while True:
+        wait = min(max(deadline - time.monotonic(), 0), _POLL)
+        job: _wire.Job = await server.call("GET", _path(id), query={"wait": format_duration("wait", wait)}, wait=wait)
+        if job["state"] in ("done", "failed", "cancelled"):
+            return job
+        if time.monotonic() >= deadline:
+            raise WaitTimeoutError(f"job {id} is still {job['state']}")
+
+
+class JobCalls(Caller):
+    @call
+    async def get_job(self, id: str) -> _wire.Job:
+        """Read a job as it is now."""
+        job: _wire.Job = await self._link.server.call("GET", _path(id))
+        return job
+
+    @call
+    async def wait(self, id: str, *, timeout: Duration | None = None) -> _wire.Job:
+        """Return the job once it is done, failed or cancelled, or raise `WaitTimeoutError`."""
+        return await _finished(self._link.server, id, timeout)
+
+    @call
+    async def result(self, id: str, *, timeout: Duration | None = None) -> Json:
+        """Wait for a job and return its result, or raise `JobFailedError` or `WaitTimeoutError`."""
+        job = await _finished(self._link.server, id, timeout)
+        if job["state"] != "done":
+            raise JobFailedError(job)
+        return job["result"]
+
+    @listing
+    def jobs(
+        self, queue: str = "default", *, state: State | None = None, key: str | None = None, kind: str | None = None
+    ) -> AsyncIterator[list[_wire.Job]]:
+        """List the jobs that match: a key's unfinished ones in lane order, and finished ones newest first."""
+        path = f"/v1/queues/{segment('queue', queue)}/jobs"
+        return pages(self._link, path, "jobs", {"state": state, "key": key, "kind": kind})
+
+    @call
+    async def cancel(self, id: str, *, force: bool = False) -> None:
+        """End a job. A running one is told to stop; `force` frees its lane without waiting for that."""
+        body: _wire.CancelOptions = {"force": force}
+        await self._link.server.call("POST", f"{_path(id)}/cancel", body, repeatable=False)
+
+    @call
+    async def retry(self, id: str) -> None:
+        """Run a finished job again with fresh budgets, at the back of its lane."""
+        await self._link.server.call("POST", f"{_path(id)}/retry", repeatable=False)
+
+    @call
+    async def promote(self, id: str) -> None:
+        """Make a delayed, held or retrying job due now."""
+        await self._link.server.call("POST", f"{_path(id)}/promote", repeatable=False)
+
+    @call
+    async def delete_job(self, id: str) -> None:
+        """Remove a job that is not running."""
+        await self._link.server.call("DELETE", _path(id), repeatable=False)
+
+    @call
+    async def change_jobs(
+        self,
+        action: Literal["retry", "cancel", "force_cancel", "promote", "delete"],
+        queue: str = "default",
+        *,
+        state: State | None = None,
+        key: str | None = None,
+        kind: str | None = None,
+        all: bool = False,
+        dry_run: bool = False,
+        as_of: datetime | str | None = None,
+        keep_halts: bool = False,
+    ) -> _wire.ChangedJobs:
+        """Apply an action to every job that matches, and return the counts. With no filter it needs `all=True`.
+
+        `dry_run` only counts. Pass its answer's `as_of` to leave out the jobs that came to match since.
+        """
+        body: _wire.ChangeRequest = {"action": action, "all": all, "dry_run": dry_run, "keep_halts": keep_halts}
+        if state is not None:
+            body["state"] = state
+        if key is not None:
+            body["key"] = text("key", key)
+        if kind is not None:
+            body["kind"] = text("kind", kind)
+        if as_of is not None:
+            body["as_of"] = as_of if isinstance(as_of, str) else format_time("as_of", as_of)
+
+        path = f"/v1/queues/{segment('queue', queue)}/jobs/change"
+        total: _wire.ChangedJobs = await self._link.server.call("POST", path, body, repeatable=dry_run)
+        while total["next_cursor"]:
+            body["cursor"] = total["next_cursor"]
+            page: _wire.ChangedJobs = await self._link.server.call("POST", path, body, repeatable=dry_run)
+            total["matched"] += page["matched"]
+            total["changed"] += page["changed"]
+            total["refused"] += page["refused"]
+            total["stopping"] = total.get("stopping", 0) + page.get("stopping", 0)
+            total["next_cursor"] = page["next_cursor"]
+        return total

@@ -1,0 +1,161 @@
+"""The calls for queues, keys, patterns, schedules and locks."""
+
+from collections.abc import AsyncIterator, Iterable
+from typing import Unpack
+
+from . import _wire
+from ._calls import Caller, call, listing, pages
+from ._durations import Duration, format_duration
+from ._kinds import job_to_wire
+from ._options import KeyPolicy, NewJob, PatternSettings, QueueSettings, flag, to_wire
+from ._server import segment, text
+
+
+def _queue(name: str) -> str:
+    return f"/v1/queues/{segment('queue', name)}"
+
+
+def _pattern(pattern: str) -> str:
+    return f"/v1/queue-patterns/{segment('pattern', pattern)}"
+
+
+def _schedule(name: str) -> str:
+    return f"/v1/schedules/{segment('name', name)}"
+
+
+class SettingCalls(Caller):
+    @call
+    async def info(self) -> _wire.Info:
+        """Ask the server for its version and its store, which also proves the URL and the token."""
+        info: _wire.Info = await self._link.server.call("GET", "/v1/info")
+        return info
+
+    @call
+    async def get_queue(self, queue: str = "default") -> _wire.Queue:
+        """Read a queue's counts, totals and settings."""
+        found: _wire.Queue = await self._link.server.call("GET", _queue(queue))
+        return found
+
+    @listing
+    def queues(self, prefix: str | None = None) -> AsyncIterator[list[_wire.Queue]]:
+        """List the queues by name."""
+        return pages(self._link, "/v1/queues", "queues", {"prefix": prefix})
+
+    @call
+    async def update_queue(self, queue: str = "default", **settings: Unpack[QueueSettings]) -> _wire.Queue:
+        """Change the settings that are given, such as `paused=True`. `None` returns one to its default."""
+        patch: _wire.QueuePatch = to_wire(settings, QueueSettings)
+        updated: _wire.Queue = await self._link.server.call("PATCH", _queue(queue), patch)
+        return updated
+
+    @call
+    async def delete_queue(self, queue: str, *, force: bool = False) -> None:
+        """Delete an empty queue, or with `force` whatever it holds."""
+        query = {"force": "true" if flag("force", force) else None}
+        await self._link.server.call("DELETE", _queue(queue), query=query, wait=600, repeatable=False)
+
+    @call
+    async def get_key(self, key: str, *, queue: str = "default") -> _wire.Key:
+        """Read what a lane waits for, who holds it, and its policy."""
+        query = {"key": text("key", key)}
+        page: _wire.KeyPage = await self._link.server.call("GET", f"{_queue(queue)}/keys", query=query)
+        return (page["keys"] or [])[0]
+
+    @listing
+    def keys(self, queue: str = "default") -> AsyncIterator[list[_wire.Key]]:
+        """List the keys that have jobs or a policy."""
+        return pages(self._link, f"{_queue(queue)}/keys", "keys", {})
+
+    @call
+    async def update_keys(
+        self,
+        keys: str | Iterable[str],
+        *,
+        queue: str = "default",
+        end_halts: list[str] | None = None,
+        **policy: Unpack[KeyPolicy],
+    ) -> None:
+        """Change the policy of one key or up to 10,000. `None` returns a field to the queue's default.
+
+        Resuming a key also ends its halt. `end_halts` names the failed jobs that may be skipped in that way.
+        """
+        names = [keys] if isinstance(keys, str) else list(keys)
+        patch: _wire.KeysPatch = {"keys": names, "policy": to_wire(policy, KeyPolicy)}
+        if end_halts is not None:
+            patch["end_halts"] = end_halts
+        await self._link.server.call("PATCH", f"{_queue(queue)}/keys", patch)
+
+    @call
+    async def get_pattern(self, pattern: str) -> _wire.QueuePattern:
+        """Read the settings that new queues start with under a pattern, such as `tenant.*`."""
+        found: _wire.QueuePattern = await self._link.server.call("GET", _pattern(pattern))
+        return found
+
+    @listing
+    async def patterns(self) -> AsyncIterator[list[_wire.QueuePattern]]:
+        """List the patterns that have settings."""
+        found: _wire.QueuePatternList = await self._link.server.call("GET", "/v1/queue-patterns")
+        yield found["patterns"] or []
+
+    @call
+    async def update_pattern(self, pattern: str, **settings: Unpack[PatternSettings]) -> _wire.QueuePattern:
+        """Change the settings that new queues start with. Those that exist keep their own."""
+        patch: _wire.QueuePatternPatch = to_wire(settings, PatternSettings)
+        updated: _wire.QueuePattern = await self._link.server.call("PATCH", _pattern(pattern), patch)
+        return updated
+
+    @call
+    async def delete_pattern(self, pattern: str) -> None:
+        """Remove a pattern's settings. Its queues stay."""
+        await self._link.server.call("DELETE", _pattern(pattern), repeatable=False)
+
+    @call
+    async def set_schedule(
+        self,
+        name: str,
+        job: NewJob,
+        *,
+        cron: str | None = None,
+        every: Duration | None = None,
+        time_zone: str | None = None,
+    ) -> _wire.Schedule:
+        """Enqueue `job` at each tick of a cron line or an interval. Setting it again keeps its next tick."""
+        queued = job_to_wire(job, "job.")
+        body: _wire.NewSchedule = {"queue": queued.pop("queue", "default"), "job": queued}
+        if cron is not None:
+            body["cron"] = cron
+        if every is not None:
+            body["every"] = format_duration("every", every)
+        if time_zone is not None:
+            body["time_zone"] = time_zone
+        schedule: _wire.Schedule = await self._link.server.call("PUT", _schedule(name), body)
+        return schedule
+
+    @call
+    async def get_schedule(self, name: str) -> _wire.Schedule:
+        """Read a schedule, with its next and last ticks."""
+        schedule: _wire.Schedule = await self._link.server.call("GET", _schedule(name))
+        return schedule
+
+    @listing
+    def schedules(self, prefix: str | None = None) -> AsyncIterator[list[_wire.Schedule]]:
+        """List the schedules by name."""
+        return pages(self._link, "/v1/schedules", "schedules", {"prefix": prefix})
+
+    @call
+    async def delete_schedule(self, name: str) -> None:
+        """Remove a schedule. Its jobs stay."""
+        await self._link.server.call("DELETE", _schedule(name), repeatable=False)
+
+    @listing
+    def locks(self, key: str | None = None) -> AsyncIterator[list[_wire.Lock]]:
+        """List the locks that are held or waited for, or give the one with this key."""
+        return pages(self._link, "/v1/locks", "locks", {"key": key})
+
+    @call
+    async def force_release(self, key: str, *, fence: int | None = None, now: bool = False) -> None:
+        """Refuse a holder's renewals, or with `now` pass its lock on at once. `fence` spares any other holder."""
+        body: _wire.LockRelease = {"key": key, "force": True, "now": now}
+        if fence is not None:
+            body["fence"] = fence
+        await self._link.server.call("POST", "/v1/locks/release", body, repeatable=False)
