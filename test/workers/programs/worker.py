@@ -50,12 +50,14 @@ def obey(job):
 
 
 async def obey_async(job):
+    cancelled = False
     for seconds in pauses(job):
         try:
             await asyncio.sleep(seconds)
         except asyncio.CancelledError:
-            if not job.stopped:
+            if cancelled:  # the first comes from the worker, and a second from asyncio.run as it ends
                 raise
+            cancelled = True
     return result(job)
 
 
