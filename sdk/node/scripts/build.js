@@ -21,3 +21,9 @@ const entryPoints = readdirSync("src", { recursive: true })
   .map((name) => join("src", name));
 buildSync({ ...common, entryPoints, format: "esm", outdir: "dist/esm" });
 buildSync({ ...common, entryPoints, format: "cjs", outdir: "dist/cjs", define: { "import.meta.url": "__filename" } });
+
+// The thread travels as a string, since a bundler would leave a file of its own behind.
+const thread = buildSync({ ...common, entryPoints: ["src/thread/main.ts"], bundle: true, format: "cjs", write: false });
+const source = JSON.stringify(thread.outputFiles[0].text);
+writeFileSync("dist/esm/thread/source.js", `export const source = ${source};\n`);
+writeFileSync("dist/cjs/thread/source.js", `exports.source = ${source};\n`);

@@ -1,3 +1,5 @@
+import type { EnqueueResult } from "./enqueue/options.js";
+
 /** What an {@link OnelaneError} carries beside its message. */
 export interface ErrorDetails extends ErrorOptions {
   field?: string | undefined;
@@ -11,6 +13,8 @@ export class OnelaneError extends Error {
   readonly code: string = "internal";
   /** What was wrong, such as `payload.items[2]` or `jobs[3].key`. */
   readonly field: string | undefined;
+  /** If `enqueueMany` threw this midway: the results of the jobs that it had sent before. */
+  declare enqueued?: EnqueueResult[];
 
   constructor(message: string, details: ErrorDetails = {}) {
     super(message, details);

@@ -1,3 +1,26 @@
+export {
+  type Changed,
+  type ChangeOptions,
+  JobFailedError,
+  type JobFilter,
+  type JobInfo,
+  type JobState,
+  type Jobs,
+  type WaitOptions,
+} from "./admin/jobs.js";
+export type { LockInfo, Locks } from "./admin/locks.js";
+export type { KeyInfo, Keys, PatternInfo, Patterns, QueueInfo, Queues } from "./admin/queues.js";
+export type { NewSchedule, ScheduleInfo, Schedules } from "./admin/schedules.js";
+export type { PatternPatch, PolicyPatch, QueuePatch } from "./admin/settings.js";
+export { Client, type ClientOptions, type ServerInfo } from "./client.js";
 export type { Duration } from "./duration.js";
 export { type FailureOptions, Permanent, RetryIn, Snooze } from "./endings.js";
+export type { Enqueued, EnqueueResult, JobOptions, NewJob, PlainJob } from "./enqueue/options.js";
 export * from "./errors.js";
+export { defineKind, type Kind, type KindOptions, type Schema } from "./kind.js";
+export type { Lock, LockOptions } from "./lock/lock.js";
+export type { Middleware } from "./middleware.js";
+export type { BatchHandler, BatchOptions, Handler, Handlers, KindHandler } from "./worker/handlers.js";
+export type { BatchJob, Job } from "./worker/job.js";
+export type { WorkerOptions } from "./worker/options.js";
+export type { RunOptions, Worker } from "./worker/worker.js";

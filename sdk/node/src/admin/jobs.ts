@@ -1,0 +1,157 @@
+import { now } from "../clock.js";
+import { type Duration, milliseconds } from "../duration.js";
+import { OnelaneError, TimeoutError } from "../errors.js";
+import { abortSignal, checkOptions, duration, fields, filled, flag, time } from "../fields.js";
+import { type Native, native } from "../naming.js";
+import type * as Wire from "../wire.js";
+import { type Api, segment } from "./api.js";
+
+/** A job as the store has it. */
+export type JobInfo = Omit<Native<Wire.Job>, "follows">;
+
+/** Where a job is in its life. */
+export type JobState = JobInfo["state"];
+
+/** Which jobs of a queue are meant. */
+export interface JobFilter {
+  /** `default` by default. */
+  queue?: string | undefined;
+  state?: JobState | undefined;
+  key?: string | undefined;
+  kind?: string | undefined;
+}
+
+/** Which jobs `jobs.change` acts on. */
+export interface ChangeOptions extends JobFilter {
+  /** Required if there is no state, key or kind. */
+  all?: boolean;
+  /** Counts the jobs, and changes none. */
+  dryRun?: boolean;
+  /** Leaves out the jobs that came to match after this time, which a dry run gives. */
+  asOf?: Date | undefined;
+  /** Leaves out the jobs that halt their keys. */
+  keepHalts?: boolean;
+}
+
+/** The counts of `jobs.change`. */
+export type Changed = Omit<Native<Wire.ChangedJobs>, "nextCursor">;
+
+/** How long to wait for a job. Without either, for as long as it takes. */
+export interface WaitOptions {
+  /** Ends the wait with a TimeoutError. The job goes on. */
+  timeout?: Duration | undefined;
+  signal?: AbortSignal | undefined;
+}
+
+/** The job whose result was awaited has failed, or was cancelled. */
+export class JobFailedError extends OnelaneError {
+  override name = "JobFailedError";
+  override readonly code = "job_failed";
+  declare readonly job: JobInfo;
+
+  constructor(job: JobInfo) {
+    const why = job.state === "cancelled" ? "was cancelled" : `failed: ${job.errors.at(-1)?.message ?? job.reason}`;
+    super(`job ${job.id} ${why}`);
+    Object.defineProperty(this, "job", { value: job }); // not enumerable, so that a log leaves its payload out
+  }
+}
+
+const LONGEST_POLL = 25_000;
+const FINISHED: readonly JobState[] = ["done", "failed", "cancelled"];
+const filterChecks = { queue: filled, state: filled, key: filled, kind: filled };
+const wireChange = fields<Omit<Wire.ChangeRequest, "action" | "limit" | "cursor"> & { queue?: string }>({
+  ...filterChecks,
+  all: flag,
+  dryRun: flag,
+  asOf: time,
+  keepHalts: flag,
+});
+
+/** Reads, awaits and repairs jobs: `client.jobs`. */
+export class Jobs {
+  readonly #api: Api;
+
+  /** @internal */
+  constructor(api: Api) {
+    this.#api = api;
+  }
+
+  /** Returns a job as it is now. */
+  async get(id: string): Promise<JobInfo> {
+    return native(await this.#api.call<Wire.Job>("GET", route(id)));
+  }
+
+  /** Returns a job once it is done, has failed or was cancelled. */
+  async wait(id: string, options: WaitOptions = {}): Promise<JobInfo> {
+    checkOptions(options, { timeout: duration, signal: abortSignal });
+    const { timeout, signal } = options;
+    const deadline = timeout === undefined ? Number.POSITIVE_INFINITY : now() + milliseconds(timeout, "timeout");
+    for (;;) {
+      const wait = Math.ceil(Math.max(Math.min(deadline - now(), LONGEST_POLL), 0));
+      const job = await this.#api.call<Wire.Job>("GET", route(id), { query: { wait: `${wait}ms` }, wait, signal });
+      if (FINISHED.includes(job.state)) return native(job);
+      if (now() >= deadline) throw new TimeoutError(`job ${id} is still ${job.state}`);
+    }
+  }
+
+  /** Returns a job's result once it is done. It throws a JobFailedError if the job ends otherwise. */
+  async result<Result = unknown>(id: string, options?: WaitOptions): Promise<Result> {
+    const job = await this.wait(id, options);
+    if (job.state !== "done") throw new JobFailedError(job);
+    return job.result as Result;
+  }
+
+  /** Yields the jobs that match: a key's unfinished jobs in lane order, and finished jobs newest first. */
+  async *list(filter: JobFilter = {}): AsyncGenerator<JobInfo, void> {
+    checkOptions(filter, filterChecks);
+    const { queue = "default", ...query } = filter;
+    for await (const page of this.#api.pages<Wire.JobPage>(`/v1/queues/${segment(queue, "queue")}/jobs`, query)) {
+      yield* native(page).jobs;
+    }
+  }
+
+  /** Cancels a job. With `force` a running job's lane is freed at once, though its handler may not have stopped. */
+  async cancel(id: string, options: { force?: boolean } = {}): Promise<void> {
+    const body = fields<Wire.CancelOptions>({ force: flag })(options);
+    await this.#api.call("POST", `${route(id)}/cancel`, { body, atMostOnce: true });
+  }
+
+  /** Runs a finished job again with fresh budgets, at the back of its lane. */
+  async retry(id: string): Promise<void> {
+    await this.#api.call("POST", `${route(id)}/retry`, { atMostOnce: true });
+  }
+
+  /** Makes a delayed or held job due now. */
+  async promote(id: string): Promise<void> {
+    await this.#api.call("POST", `${route(id)}/promote`, { atMostOnce: true });
+  }
+
+  /** Removes a job that is not running. */
+  async delete(id: string): Promise<void> {
+    await this.#api.call("DELETE", route(id), { atMostOnce: true });
+  }
+
+  /** Applies an action to all the jobs that match, however many. */
+  async change(
+    action: "retry" | "cancel" | "forceCancel" | "promote" | "delete",
+    options: ChangeOptions,
+  ): Promise<Changed> {
+    const { queue = "default", ...filter } = wireChange(options);
+    const path = `/v1/queues/${segment(queue, "queue")}/jobs/change`;
+    const body: Wire.ChangeRequest = { ...filter, action: action === "forceCancel" ? "force_cancel" : action };
+    const total: Changed = { matched: 0, changed: 0, refused: 0 };
+    do {
+      const page = native(await this.#api.call<Wire.ChangedJobs>("POST", path, { body, atMostOnce: !body.dry_run }));
+      for (const count of ["matched", "changed", "refused", "stopping"] as const) {
+        total[count] = (total[count] ?? 0) + (page[count] ?? 0);
+      }
+      if (page.asOf) total.asOf ??= page.asOf;
+      body.cursor = page.nextCursor;
+    } while (body.cursor);
+    return total;
+  }
+}
+
+function route(id: string): string {
+  return `/v1/jobs/${segment(id, "id")}`;
+}

@@ -1,0 +1,126 @@
+import { checkOptions, filled, flag, listOf, text } from "../fields.js";
+import { type Native, native } from "../naming.js";
+import type * as Wire from "../wire.js";
+import { type Api, segment } from "./api.js";
+import type { JobState } from "./jobs.js";
+import {
+  type PatternPatch,
+  type PolicyPatch,
+  type QueuePatch,
+  wirePatternPatch,
+  wirePolicy,
+  wireQueuePatch,
+} from "./settings.js";
+
+/** A queue's counts, totals and settings. */
+export type QueueInfo = Native<Wire.Queue> & { counts: Record<JobState, number> };
+
+/** A lane: its backlog, its policy, and what it waits for. */
+export type KeyInfo = Omit<Native<Wire.Key>, "overrides"> & { overrides: PolicyPatch };
+
+/** The settings that new queues start with, if their names match. */
+export type PatternInfo = Native<Wire.QueuePattern>;
+
+/** Reads and sets queues: `client.queues`. */
+export class Queues {
+  readonly #api: Api;
+
+  /** @internal */
+  constructor(api: Api) {
+    this.#api = api;
+  }
+
+  /** Returns a queue. */
+  async get(queue: string): Promise<QueueInfo> {
+    return native(await this.#api.call<Wire.Queue>("GET", route(queue))) as QueueInfo;
+  }
+
+  /** Yields the queues, by name. */
+  async *list(filter: { prefix?: string } = {}): AsyncGenerator<QueueInfo, void> {
+    checkOptions(filter, { prefix: text });
+    for await (const page of this.#api.pages<Wire.QueueList>("/v1/queues", filter)) {
+      yield* native(page).queues as QueueInfo[];
+    }
+  }
+
+  /** Changes a queue's settings, and makes the queue if there is none. */
+  async update(queue: string, patch: QueuePatch): Promise<QueueInfo> {
+    const body = wireQueuePatch(patch);
+    return native(await this.#api.call<Wire.Queue>("PATCH", route(queue), { body })) as QueueInfo;
+  }
+
+  /** Deletes an empty queue, or with `force` whatever it holds. */
+  async delete(queue: string, options: { force?: boolean } = {}): Promise<void> {
+    checkOptions(options, { force: flag });
+    const query = { force: options.force ? "true" : undefined };
+    await this.#api.call("DELETE", route(queue), { query, wait: 600_000, atMostOnce: true }); // it frees every row first
+  }
+}
+
+/** Reads lanes and sets their policies: `client.keys`. */
+export class Keys {
+  readonly #api: Api;
+
+  /** @internal */
+  constructor(api: Api) {
+    this.#api = api;
+  }
+
+  /** Returns a key, even if it is idle. */
+  async get(queue: string, key: string): Promise<KeyInfo> {
+    const query = { key: filled(key, "key") };
+    return native(await this.#api.call<Wire.KeyPage>("GET", `${route(queue)}/keys`, { query })).keys[0] as KeyInfo;
+  }
+
+  /** Yields the keys that have jobs or a policy. */
+  async *list(queue: string): AsyncGenerator<KeyInfo, void> {
+    for await (const page of this.#api.pages<Wire.KeyPage>(`${route(queue)}/keys`)) {
+      yield* native(page).keys as KeyInfo[];
+    }
+  }
+
+  /** Changes the policy of up to 10,000 keys. Null removes all their overrides. That, or resuming, also ends a halt. */
+  async update(queue: string, keys: string | readonly string[], patch: PolicyPatch | null): Promise<void> {
+    const body = { keys: listOf(filled)([keys].flat(), "keys"), policy: wirePolicy(patch, "policy") };
+    await this.#api.call("PATCH", `${route(queue)}/keys`, { body, atMostOnce: !patch || "paused" in patch });
+  }
+}
+
+/** Sets what new queues start with, by a pattern such as `tenant.*`: `client.patterns`. */
+export class Patterns {
+  readonly #api: Api;
+
+  /** @internal */
+  constructor(api: Api) {
+    this.#api = api;
+  }
+
+  /** Returns a pattern's settings. */
+  async get(pattern: string): Promise<PatternInfo> {
+    return native(await this.#api.call<Wire.QueuePattern>("GET", patternRoute(pattern)));
+  }
+
+  /** Yields every pattern. */
+  async *list(): AsyncGenerator<PatternInfo, void> {
+    yield* native(await this.#api.call<Wire.QueuePatternList>("GET", "/v1/queue-patterns")).patterns;
+  }
+
+  /** Sets or changes a pattern. Queues that exist keep their own settings. */
+  async update(pattern: string, patch: PatternPatch): Promise<PatternInfo> {
+    const body = wirePatternPatch(patch);
+    return native(await this.#api.call<Wire.QueuePattern>("PATCH", patternRoute(pattern), { body }));
+  }
+
+  /** Removes a pattern. Its queues stay. */
+  async delete(pattern: string): Promise<void> {
+    await this.#api.call("DELETE", patternRoute(pattern), { atMostOnce: true });
+  }
+}
+
+function route(queue: string): string {
+  return `/v1/queues/${segment(queue, "queue")}`;
+}
+
+function patternRoute(pattern: string): string {
+  return `/v1/queue-patterns/${segment(pattern, "pattern")}`;
+}

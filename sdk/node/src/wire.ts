@@ -1,0 +1,719 @@
+// Generated from /openapi.json by scripts/wire.js. Do not edit.
+
+export type AttemptError = {
+  at: string;
+  attempt: number;
+  code?: string;
+  message: string;
+};
+
+export type Backoff = {
+  delay?: string;
+  max?: string;
+  type?: string;
+};
+
+export type CancelOptions = {
+  /** Frees a running job's lane at once, though its handler may not have stopped. */
+  force?: boolean;
+};
+
+export type ChangeRequest = {
+  action: "retry" | "cancel" | "force_cancel" | "promote" | "delete";
+  /** Required if there is no state, key or kind. */
+  all?: boolean;
+  /** Leaves out the jobs that came to match after this time, which a dry run gives. */
+  as_of?: string;
+  /** The next_cursor of the previous call. */
+  cursor?: string;
+  /** Counts the jobs, and changes none. */
+  dry_run?: boolean;
+  /** Leaves out the jobs that halt their keys. */
+  keep_halts?: boolean;
+  key?: string;
+  kind?: string;
+  /** The most jobs that this call acts on. */
+  limit?: number;
+  state?: "scheduled" | "waiting" | "running" | "retrying" | "failed" | "cancelled" | "done";
+};
+
+export type ChangedGateKeys = {
+  /** The first 100 of the keys, as they now are. */
+  keys: Array<GateKey> | null;
+};
+
+export type ChangedJobs = {
+  /** From a dry run: pass it on to change no job that came to match later. */
+  as_of?: string;
+  changed: number;
+  matched: number;
+  next_cursor: string;
+  refused: number;
+  /** Those of the changed jobs that were asked to stop, and are still running. */
+  stopping?: number;
+};
+
+export type ChangedKeys = {
+  /** The first 100 of the keys, as they now are. */
+  keys: Array<Key> | null;
+};
+
+export type ClaimRequest = {
+  /** 30s by default. */
+  lease?: string;
+  /** The most jobs, followers included. Without it: one job, and its followers. */
+  max?: number;
+  /** The longest run: consecutive jobs of one key, to be ended in order. */
+  per_key?: number;
+  /** A repeat by the same worker gets the same jobs. */
+  request_id?: string;
+  /** How long to wait for a job: 5m at most. */
+  wait?: string;
+  /** With a pattern: how often each queue gets a turn, from 1 to 1000, by name or pattern. 1 by default. */
+  weights?: Record<string, number>;
+  /** Names one process, such as host:pid; the caller's address by default. */
+  worker?: string;
+};
+
+export type ClaimedJobs = {
+  jobs: Array<Job> | null;
+};
+
+export type CompletedJob = {
+  error?: Error;
+  state?: "scheduled" | "waiting" | "running" | "retrying" | "failed" | "cancelled" | "done";
+};
+
+export type CompletedJobs = {
+  /** One for each job, in order. */
+  results: Array<CompletedJob> | null;
+};
+
+export type Completion = {
+  fence: number;
+  progress?: unknown;
+  result?: unknown;
+};
+
+export type Completions = {
+  /** Those of one run go in its order. */
+  jobs: Array<JobCompletion> | null;
+};
+
+export type Credentials = {
+  token: string;
+};
+
+export type Dedup = {
+  id: string;
+  max_wait?: string;
+  mode?: string;
+  window?: string;
+};
+
+export type Empty = Record<string, never>;
+
+export type Ending = {
+  code?: string;
+  /** A snooze's, or what replaces a failure's backoff. */
+  delay?: string;
+  error?: string;
+  fence: number;
+  id: string;
+  outcome: "done" | "failed" | "timed_out" | "snoozed" | "handed_back" | "unhandled" | "untried";
+  /** Fails the job at once. */
+  permanent?: boolean;
+  progress?: unknown;
+  result?: unknown;
+};
+
+export type Enqueued = {
+  error?: Error;
+  id?: string;
+  outcome?: string;
+};
+
+export type EnqueuedJobs = {
+  /** One for each job, in order. */
+  results: Array<Enqueued> | null;
+};
+
+export type Error = {
+  active_job_id?: string;
+  code: string;
+  detail: string;
+  field?: string;
+};
+
+export type ExchangeClaim = {
+  /** 30s by default. */
+  lease?: string;
+  /** The most jobs, followers included. */
+  max: number;
+  /** The most jobs that are not followers. */
+  max_runs?: number;
+  /** The longest run: consecutive jobs of one key, to be ended in order. */
+  per_key?: number;
+  /** Names and patterns. */
+  queues: Array<string> | null;
+  /** How long to wait for a job: 5m at most. Not beside a settle or a renewal. */
+  wait?: string;
+  /** Each queue's share of the jobs, from 1 to 1000, by name or pattern. 1 by default. */
+  weights?: Record<string, number>;
+};
+
+export type ExchangeRenewal = {
+  fence: number;
+  id: string;
+  progress?: unknown;
+  /** How long the job waited in the worker for its handler, which its timeout leaves out. */
+  waited_ms?: number;
+};
+
+export type ExchangeRequest = {
+  claim?: ExchangeClaim;
+  renew?: Array<ExchangeRenewal> | null;
+  /** An earlier try may have been served. Returns the jobs that it claimed, and claims no others. */
+  resent?: boolean;
+  /** 16 or more random characters. Needed to settle or claim; a sender has one request in flight. */
+  sender?: string;
+  /** Numbers the sender's requests, from 1. */
+  seq?: number;
+  /** Those of one run go in its order. */
+  settle?: Array<Ending> | null;
+  /** Names one process, as host:pid; the caller's address by default. */
+  worker?: string;
+};
+
+export type Exchanged = {
+  jobs: Array<LeasedJob> | null;
+  /** One for each renewal, in order. */
+  renewed: Array<RenewedJob> | null;
+  /** One for each ending, in order. */
+  settled: Array<CompletedJob> | null;
+};
+
+export type Failure = {
+  code?: string;
+  error?: string;
+  fence: number;
+  /** Fails the job at once. */
+  permanent?: boolean;
+  progress?: unknown;
+  /** Replaces the job's backoff. */
+  retry_in?: string;
+};
+
+export type Gate = {
+  key_policy: GatePolicy;
+  name: string;
+  overrides: GatePolicyPatch;
+};
+
+export type GateKey = {
+  backlog: number;
+  gate: string;
+  holder?: string;
+  key: string;
+  load: number;
+  overrides: GatePolicyPatch;
+  policy: GatePolicy;
+  since?: string;
+  status: string;
+  until?: string;
+};
+
+export type GateKeyPage = {
+  keys: Array<GateKey> | null;
+  next_cursor: string;
+};
+
+export type GateKeysPatch = {
+  clear_hold?: boolean;
+  keys: Array<string> | null;
+  policy?: GatePolicyPatch;
+};
+
+export type GateList = {
+  gates: Array<Gate> | null;
+  /** Left out if no page was asked for. */
+  next_cursor?: string;
+};
+
+export type GatePatch = {
+  key_policy?: GatePolicyPatch;
+};
+
+export type GatePolicy = {
+  label: string;
+  max_delay: string;
+  min_delay: string;
+  mode: string;
+  rate: string;
+};
+
+export type GatePolicyPatch = {
+  label?: string | null;
+  max_delay?: string | null;
+  min_delay?: string | null;
+  mode?: string | null;
+  rate?: string | null;
+};
+
+export type Health = {
+  status: "ok";
+};
+
+export type Info = {
+  /** The states that each action changes. */
+  actions: Record<string, Array<"scheduled" | "waiting" | "running" | "retrying" | "failed" | "cancelled" | "done"> | null>;
+  default_retention: Retention;
+  login_required: boolean;
+  read_only: boolean;
+  /** How long the request id of a job that is enqueued here is remembered. */
+  request_id_window: string;
+  /** The store's name, with no password. */
+  store: string;
+  /** Left out while the store cannot be reached. */
+  store_time?: string;
+  version: string;
+};
+
+export type Job = {
+  attempt: number;
+  backoff: Backoff;
+  cancel_requested?: boolean;
+  created_at: string;
+  dedup?: Dedup;
+  due_at?: string;
+  errors: Array<AttemptError> | null;
+  exclusive: boolean;
+  expires_at?: string;
+  expires_in?: string;
+  failures: number;
+  fence: number;
+  finished_at?: string;
+  /** Only in a claim: this job comes after the one before it in the answer, in one run. */
+  follows?: boolean;
+  halting?: boolean;
+  held?: boolean;
+  id: string;
+  key: string;
+  kind: string;
+  lease_until?: string;
+  lost_leases: number;
+  max_attempts: number;
+  metadata?: Record<string, string>;
+  payload: unknown;
+  priority: number;
+  progress: unknown;
+  queue: string;
+  reason?: string;
+  request_id?: string;
+  result: unknown;
+  started_at?: string;
+  state: "scheduled" | "waiting" | "running" | "retrying" | "failed" | "cancelled" | "done";
+  timeout: string;
+  worker: string;
+};
+
+export type JobBatch = {
+  jobs: Array<QueueJob> | null;
+  /** 16 or more random characters. A sender has one request in flight. */
+  sender: string;
+  /** Numbers the sender's requests, from 1. The same bytes again get the same results, and add nothing. */
+  seq: number;
+};
+
+export type JobCompletion = {
+  fence: number;
+  id: string;
+  progress?: unknown;
+  result?: unknown;
+};
+
+export type JobPage = {
+  jobs: Array<Job> | null;
+  next_cursor: string;
+};
+
+export type JobRenewal = {
+  fence: number;
+  id: string;
+  progress?: unknown;
+};
+
+export type Key = {
+  backlog: number;
+  counts: Record<string, number>;
+  job_id?: string;
+  key: string;
+  load: number;
+  overrides: PolicyPatch;
+  policy: Policy;
+  queue: string;
+  since?: string;
+  status: string;
+  until?: string;
+  worker?: string;
+};
+
+export type KeyPage = {
+  keys: Array<Key> | null;
+  next_cursor: string;
+};
+
+export type KeysPatch = {
+  /** If given, even empty: the ids of the only jobs whose halts this patch may end. */
+  end_halts?: Array<string> | null;
+  keys: Array<string> | null;
+  policy: PolicyPatch;
+};
+
+export type LeasedJob = {
+  attempt: number;
+  failures?: number;
+  fence: number;
+  /** It comes after the job before it in the answer, in one run. */
+  follows?: boolean;
+  id: string;
+  key: string;
+  kind: string;
+  /** For how long after this request was sent its lease cannot lapse. */
+  lease_ms: number;
+  lost_leases?: number;
+  max_attempts: number;
+  metadata?: Record<string, string>;
+  payload: unknown;
+  /** The last that an earlier attempt reported. */
+  progress?: unknown;
+  queue: string;
+  request_id?: string;
+  /** It may be what kills its worker. */
+  suspect?: boolean;
+  timeout_ms: number;
+};
+
+export type Lock = {
+  fence?: number;
+  holder?: string;
+  key: string;
+  lease_until?: string;
+  revoked: boolean;
+  since?: string;
+  waiters: Array<LockWaiter> | null;
+  waiting: number;
+};
+
+export type LockGrant = {
+  fence: number;
+};
+
+export type LockPage = {
+  locks: Array<Lock> | null;
+  next_cursor: string;
+};
+
+export type LockRelease = {
+  /** Required, unless force is set. */
+  fence?: number;
+  /** Refuses the holder's renewals. The lock passes on at its release or lapse. */
+  force?: boolean;
+  key: string;
+  /** With force, frees the lock at once, though its holder may not have stopped. */
+  now?: boolean;
+};
+
+export type LockRenewal = {
+  fence: number;
+  key: string;
+  /** The lease that was first asked for, by default. */
+  lease?: string;
+};
+
+export type LockRequest = {
+  /** Names one process, such as host:pid; the caller's address by default. */
+  holder?: string;
+  key: string;
+  /** 30s by default. */
+  lease?: string;
+  /** A repeat by the same holder gets the same place in line, or the same fence. */
+  request_id?: string;
+  /** How long to wait in line: 5m at most. Without it the call tries once. */
+  wait?: string;
+};
+
+export type LockWaiter = {
+  holder: string;
+  since: string;
+};
+
+export type NewJob = {
+  backoff?: Backoff;
+  dedup?: Dedup;
+  delay?: string;
+  exclusive?: boolean;
+  expires_in?: string;
+  held?: boolean;
+  key?: string;
+  kind: string;
+  max_attempts?: number;
+  metadata?: Record<string, string>;
+  payload?: unknown;
+  priority?: number;
+  request_id?: string;
+  run_at?: string;
+  timeout?: string;
+};
+
+export type NewJobs = {
+  jobs: Array<NewJob> | null;
+};
+
+export type NewSchedule = {
+  cron?: string;
+  every?: string;
+  job: NewJob;
+  queue?: string;
+  time_zone?: string;
+};
+
+export type Policy = {
+  concurrency: number;
+  label: string;
+  max_backlog: number;
+  max_delay: string;
+  min_delay: string;
+  on_failure: string;
+  paused: boolean;
+  rate: string;
+};
+
+export type PolicyPatch = {
+  concurrency?: number | null;
+  label?: string | null;
+  max_backlog?: number | null;
+  max_delay?: string | null;
+  min_delay?: string | null;
+  on_failure?: string | null;
+  paused?: boolean | null;
+  rate?: string | null;
+};
+
+export type Problem = {
+  active_job_id?: string;
+  code: string;
+  detail: string;
+  field?: string;
+  status: number;
+  title: string;
+  type: string;
+};
+
+export type Queue = {
+  at: string;
+  concurrency: number;
+  counts: Record<string, number>;
+  /** Its deletion is under way. */
+  deleting?: boolean;
+  key_history: boolean;
+  key_policy: Policy;
+  max_lost_leases: number;
+  name: string;
+  oldest_waiting: string;
+  partitions: number;
+  /** The pattern under which it was made. */
+  pattern?: string;
+  paused: boolean;
+  rate: string;
+  retention: Retention;
+  totals: Totals;
+};
+
+export type QueueJob = {
+  backoff?: Backoff;
+  dedup?: Dedup;
+  delay?: string;
+  exclusive?: boolean;
+  expires_in?: string;
+  held?: boolean;
+  key?: string;
+  kind: string;
+  max_attempts?: number;
+  metadata?: Record<string, string>;
+  payload?: unknown;
+  priority?: number;
+  queue?: string;
+  request_id?: string;
+  run_at?: string;
+  timeout?: string;
+};
+
+export type QueueList = {
+  /** Left out if no page was asked for. */
+  next_cursor?: string;
+  queues: Array<Queue> | null;
+};
+
+export type QueuePatch = {
+  concurrency?: number | null;
+  key_history?: boolean | null;
+  key_policy?: PolicyPatch;
+  max_lost_leases?: number | null;
+  paused?: boolean | null;
+  rate?: string | null;
+  retention?: RetentionPatch;
+};
+
+export type QueuePattern = {
+  concurrency: number;
+  /** How long a queue that holds nothing stays idle before it is deleted. Zero is for ever. */
+  delete_after_idle: string;
+  key_history: boolean;
+  key_policy: Policy;
+  max_lost_leases: number;
+  pattern: string;
+  paused: boolean;
+  rate: string;
+  retention: Retention;
+};
+
+export type QueuePatternList = {
+  patterns: Array<QueuePattern> | null;
+};
+
+export type QueuePatternPatch = {
+  concurrency?: number | null;
+  delete_after_idle?: string | null;
+  key_history?: boolean | null;
+  key_policy?: PolicyPatch;
+  max_lost_leases?: number | null;
+  paused?: boolean | null;
+  rate?: string | null;
+  retention?: RetentionPatch;
+};
+
+export type Renewal = {
+  fence: number;
+  progress?: unknown;
+};
+
+export type Renewals = {
+  jobs: Array<JobRenewal> | null;
+};
+
+export type Renewed = {
+  cancel_requested: boolean;
+  /** The job's key or queue is paused, so its run should go no further. */
+  paused?: boolean;
+};
+
+export type RenewedJob = {
+  cancel_requested: boolean;
+  error?: Error;
+  paused?: boolean;
+};
+
+export type RenewedJobs = {
+  /** One for each job, in order. */
+  results: Array<RenewedJob> | null;
+};
+
+export type Retention = {
+  done_age: string;
+  done_count: number;
+  failed_age: string;
+  failed_count: number;
+};
+
+export type RetentionPatch = {
+  done_age?: string | null;
+  done_count?: number | null;
+  failed_age?: string | null;
+  failed_count?: number | null;
+};
+
+export type Schedule = {
+  cron?: string;
+  every?: string;
+  job: NewJob;
+  last?: ScheduleTick;
+  name: string;
+  next_at: string;
+  queue?: string;
+  skipped: number;
+  ticks: number;
+  time_zone?: string;
+};
+
+export type ScheduleList = {
+  next_cursor: string;
+  schedules: Array<Schedule> | null;
+};
+
+export type ScheduleTick = {
+  at: string;
+  job_id?: string;
+  outcome: string;
+  skipped: boolean;
+};
+
+export type SearchRequest = {
+  /** The next_cursor of the previous page. */
+  cursor?: string;
+  /** Looks only at this gate. */
+  gate?: string;
+  /** How many queues and gates to look at: 500 at most. With no limit and no cursor, all. */
+  limit?: number;
+  /** A job's id, or a whole key. */
+  text: string;
+};
+
+export type SearchResult = {
+  /** The key at each gate, in the form that the gate stores. */
+  gate_keys: Array<GateKey> | null;
+  /** The job that has the text as its id. Then nothing else is looked at. */
+  job_id?: string;
+  /** The key in each queue, even where it is idle. */
+  keys: Array<Key> | null;
+  /** The lock of that name, even if it is free. */
+  locks: Array<Lock> | null;
+  next_cursor: string;
+};
+
+export type Settled = {
+  state: "scheduled" | "waiting" | "running" | "retrying" | "failed" | "cancelled" | "done";
+};
+
+export type Snooze = {
+  /** Without it the job is handed back, and is the next to start. */
+  delay?: string;
+  fence: number;
+  progress?: unknown;
+  /** Says, in place of a delay, that the worker does not know the job's kind. */
+  unhandled?: boolean;
+  /** Says, with nothing else, that the job was never begun. It and the rest of its run go back, and count no attempt. */
+  untried?: boolean;
+};
+
+export type Summary = {
+  /** Up to 10 queues with the most jobs waiting, running or retrying. */
+  busiest: Array<Queue> | null;
+  /** False while some queues have yet to be read. */
+  complete: boolean;
+  counts: Record<string, number>;
+  /** For each state that has jobs, the queue with the most. */
+  fullest: Record<string, string>;
+  /** Beyond 500 queues, those with no work are read in turn. This is the age of the oldest reading. */
+  oldest_reading: string;
+  /** How many queues are summed up. */
+  queues: number;
+  totals: Totals;
+};
+
+export type Totals = {
+  done: number;
+  failed: number;
+  started: number;
+  waited_seconds: number;
+};
