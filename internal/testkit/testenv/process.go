@@ -14,6 +14,9 @@ type Process struct {
 	exited chan struct{}
 }
 
+// forking keeps Start and FreePort apart: a child that is forked while a port is tried holds it until its exec.
+var forking sync.RWMutex
+
 // Start runs cmd in the background. Whichever of its standard output and
 // error the caller left unset is kept for Output.
 func Start(tb testing.TB, cmd *exec.Cmd) *Process {
@@ -29,7 +32,9 @@ func Start(tb testing.TB, cmd *exec.Cmd) *Process {
 	go func() {
 		defer close(p.exited)
 		dieWithParent(cmd)
+		forking.RLock()
 		err := cmd.Start()
+		forking.RUnlock()
 		started <- err
 		if err == nil {
 			_ = cmd.Wait() // the exit code is read from ProcessState

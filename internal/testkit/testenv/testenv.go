@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
-	"syscall"
 	"testing"
 	"time"
 )
@@ -56,8 +55,8 @@ func ToolDir(pkg string) string {
 // FreePort returns a loopback port that nothing was listening on just now.
 func FreePort(tb testing.TB) int {
 	tb.Helper()
-	syscall.ForkLock.RLock() // a child that is forked meanwhile would keep the port until its exec
-	defer syscall.ForkLock.RUnlock()
+	forking.Lock()
+	defer forking.Unlock()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		tb.Fatalf("find a free port: %v", err)
