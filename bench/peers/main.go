@@ -62,6 +62,7 @@ func run(ctx context.Context) error {
 		defer pprof.StopCPUProfile()
 	}
 	defer nodeProcess.stop()
+	defer plainNode.stop()
 	defer pythonProcess.stop()
 
 	var all []result

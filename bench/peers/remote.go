@@ -62,7 +62,9 @@ type remote struct {
 }
 
 var (
-	nodeProcess   = &remote{interpreter: node, args: []string{"--expose-gc", "--max-semi-space-size=64", "main.js"}}
+	nodeProcess = &remote{interpreter: node, args: []string{"--expose-gc", "--max-semi-space-size=64", "main.js"}}
+	// plainNode is for Onelane, which goes without the larger heap that the peers get.
+	plainNode     = &remote{interpreter: node, args: []string{"--expose-gc", "main.js"}}
 	pythonProcess = &remote{interpreter: python, args: []string{"main.py"}}
 )
 

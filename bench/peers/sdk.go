@@ -16,9 +16,9 @@ func sdkMeasures() []measure {
 	rq := remoteSettings{Library: "rq", Workers: 2 * cores, Concurrency: 1}
 	return []measure{
 		{name: "node_drain", work: count(n, "jobs over 1,000 keys, all retained"), score: jobRate, target: 3, shorten: always,
-			entrants: retained(n).of(served(nodeProcess, 500), served(nodeProcess, 100), bullMQAt(1, 500), bestBullMQ, bullMQAt(4, 50))},
+			entrants: retained(n).of(served(plainNode, 500), served(plainNode, 100), bullMQAt(1, 500), bestBullMQ, bullMQAt(4, 50))},
 		{name: "node_enqueue", work: count(n, "jobs from 64 callers, one a call"), score: jobRate, target: 1.5, shorten: always,
-			entrants: enqueuing(workload{Jobs: n, Callers: 64, Batch: 1}).of(served(nodeProcess, 100), bestBullMQ)},
+			entrants: enqueuing(workload{Jobs: n, Callers: 64, Batch: 1}).of(served(plainNode, 100), bestBullMQ)},
 		{name: "python_drain", work: count(n/4, "jobs over 1,000 keys, which only Onelane retains"), score: jobRate, target: 3, shorten: always,
 			entrants: append(retained(n/4).of(served(pythonProcess, 100), served(pythonProcess, 10)),
 				draining(workload{Jobs: n / 4}, 0).of(celery.on(pythonProcess), rq.on(pythonProcess))...)},

@@ -39,4 +39,4 @@ class CeleryDriver:
         ).start()
 
     def counts(self) -> dict[str, int]:
-        return {"unfinished": self.redis.llen("celery") + self.redis.hlen("unacked"), "retained": 0}
+        return {"unfinished": self.redis.llen("celery") + self.redis.hlen("unacked")}
