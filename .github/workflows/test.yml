@@ -30,7 +30,7 @@ jobs:
         with:
           node-version: 22
           package-manager-cache: false
-      # GitHub sets CI, under which a test fails if its server is missing. Three come from conda-forge.
+      # GitHub sets CI, under which a test fails if its server is missing. Three come from conda-forge, as Python does.
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
@@ -47,4 +47,11 @@ jobs:
       - uses: actions/setup-go@v6
         with:
           go-version: "1.26"
+      - uses: actions/setup-node@v5
+        with:
+          node-version: 20
+          package-manager-cache: false
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
       - run: go -C test test -count=1 -timeout 15m -tags install ./release
