@@ -48,6 +48,7 @@ type workload struct {
 	Pause   time.Duration // between batches
 	Backlog int64         // unfinished jobs at which producers wait
 	Linger  time.Duration // the most that a job waits before its effect, and again after it
+	Binary  string        // if set, Node and Python take part too, each through a server of this program
 }
 
 // part is all that an actor is told.

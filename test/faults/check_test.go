@@ -20,7 +20,8 @@ const forever instant = math.MaxInt64
 // evidence is all that the checkers get.
 type evidence struct {
 	Lease      time.Duration
-	Records    []record // each actor's are in its own order
+	Records    []record         // each actor's are in its own order
+	Languages  map[int]language // by actor
 	Losses     []loss
 	Effects    []effect
 	Failed     []failure
@@ -80,12 +81,15 @@ type totals struct {
 	followers int // attempts that came after another of the same run
 	rewinds   int // times that a lane went back to repeat several jobs
 	batched   int // attempts that shared a call of the handler
+
+	ran, enqueued byLanguage // of the jobs whose effect is in the ledger
 }
 
 func (t totals) plus(u totals) totals {
 	return totals{
 		t.jobs + u.jobs, t.attempts + u.attempts, t.lockTurns + u.lockTurns, t.lost + u.lost, t.failed + u.failed,
 		t.poisoned + u.poisoned, t.followers + u.followers, t.rewinds + u.rewinds, t.batched + u.batched,
+		t.ran.plus(u.ran), t.enqueued.plus(u.enqueued),
 	}
 }
 
@@ -110,6 +114,7 @@ type job struct {
 	refused bool
 	failed  bool
 	effects int
+	fence   int64 // of the attempt that made its last effect
 	holds   []*hold
 }
 
@@ -260,6 +265,7 @@ func (c *checker) checkEffects() {
 		}
 		if newest[e.Key] = max(newest[e.Key], e.Fence); !isLock(e.Key) {
 			c.job(e.Work).effects++
+			c.job(e.Work).fence = e.Fence
 		} else if turns[e.Work] {
 			c.report(effectOnce, "%+v is a repeat", e)
 		} else {
@@ -274,7 +280,7 @@ func (c *checker) checkJob(j *job) {
 	}
 	switch {
 	case j.effects > 0:
-		c.jobs++
+		c.count(j)
 	case j.failed && j.poison:
 		c.poisoned++
 	case j.failed:
@@ -298,6 +304,15 @@ func (c *checker) checkJob(j *job) {
 		if h.At < j.sent.add(j.delay) {
 			c.report(neverEarly, "%v was sent at %d with a delay of %v", h, j.sent, j.delay)
 		}
+	}
+}
+
+// count credits a job that had its effect to the languages that enqueued it, and that made the effect.
+func (c *checker) count(j *job) {
+	c.jobs++
+	c.enqueued[c.Languages[j.work.actor()]]++
+	if i := slices.IndexFunc(j.holds, func(h *hold) bool { return h.Fence == j.fence }); i >= 0 {
+		c.ran[c.Languages[j.holds[i].Actor]]++
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/onelane-go/onelane/internal/testkit/testenv"
+	"github.com/onelane-go/onelane/test/internal/checkout"
 )
 
 // mostTries bounds how often a fault is repeated until it strikes. One or two are nearly always enough.
@@ -86,6 +87,36 @@ func TestFaultsAmongTenants(t *testing.T) {
 			t.Logf("%+v", v.totals)
 			if v.poisoned == 0 || v.failed > 0 {
 				t.Errorf("%d poison jobs failed, and %d others", v.poisoned, v.failed)
+			}
+		})
+	}
+}
+
+func TestFaultsInEveryLanguage(t *testing.T) {
+	t.Parallel()
+	mixed := light
+	mixed.Binary = checkout.Binary(t)
+	for _, c := range []struct {
+		on     string
+		deploy deployment
+		ledger database
+		load   workload
+		faults []fault
+	}{
+		{"Redis", onRedis, startPostgres(t), mixed.withFewSlots(), []fault{lostAnswers, killServer, killSDKs, freezeSDKs, droppedReplies, restart}},
+		{"SQLite, in runs", onSQLite, inSQLite, mixed.inRuns().withFewSlots(), []fault{lostAnswers, killServer, killSDKs, freezeSDKs}},
+	} {
+		t.Run(c.on, func(t *testing.T) {
+			t.Parallel()
+			r := start(t, c.ledger, c.deploy, part{workload: c.load, Seed: *seed})
+			for _, f := range c.faults {
+				r.strike(f)
+			}
+			v := r.finish()
+			v.mustBeClean(t)
+			t.Logf("jobs run by: %v; enqueued by: %v", v.ran, v.enqueued)
+			if slices.Contains(v.ran[:], 0) || slices.Contains(v.enqueued[:], 0) {
+				t.Error("a language took no part")
 			}
 		})
 	}

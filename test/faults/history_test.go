@@ -51,6 +51,7 @@ const (
 	began        recordKind = "began"     // a job's attempt, or a turn at a lock
 	ended        recordKind = "ended"     // before the store is told
 	released     recordKind = "released"
+	retired      recordKind = "retired" // an SDK's actor enqueues no more
 	exited       recordKind = "exited"  // before a poison job ends its process
 	deleted      recordKind = "deleted" // a queue
 	noted        recordKind = "noted"
@@ -92,9 +93,14 @@ const (
 	sawPoisonFail   = "a poison job ended workers until it failed"
 	sawDeletion     = "a queue in use was deleted"
 	sawLostEntry    = "a waiting job's entry was lost"
+	sawLostAnswer   = "the answer to an SDK's enqueue was lost"
+	sawDeadServer   = "a server was killed while its worker held a job"
 )
 
 func sawPoisoned(actor int) string { return "a poison job has ended actor " + strconv.Itoa(actor) }
+
+// by narrows a kind of record to those of one actor.
+func (k recordKind) by(actor int) string { return string(k) + " by actor " + strconv.Itoa(actor) }
 
 // recorder is an actor's end of the history. It keeps no buffer, so kill -9 loses nothing.
 type recorder struct {
@@ -150,6 +156,9 @@ func (h *history) add(rec record) {
 		}
 	}
 	h.latest[what] = max(h.latest[what], at)
+	if rec.Kind == acknowledged || rec.Kind == ended || rec.Kind == retired {
+		h.latest[rec.Kind.by(rec.Actor)] = at
+	}
 }
 
 func (h *history) note(note string) { h.add(record{Kind: noted, At: now(), Note: note}) }

@@ -58,7 +58,7 @@ func (r *run) poison() {
 		testenv.Eventually(r, "the poison job to strike or fail", func() bool {
 			key, err := client.Key(r.Context(), queue, jobs[0].Key)
 			over = err == nil && key.Backlog() == 0
-			return over || slices.ContainsFunc(r.seated[:], isDead)
+			return over || slices.ContainsFunc(r.seated, isDead)
 		})
 		for seat, p := range r.seated {
 			if isDead(p) {
@@ -77,11 +77,14 @@ func (r *run) poison() {
 	r.Fatalf("a poison job has ended more than %d workers", lostLeaseBudget)
 }
 
-// loseEntries empties the agenda while no worker lives, so that the next ones hear of
+// loseEntries empties the agenda while no worker or server lives, so that the next ones hear of
 // what was left to do from the patrol alone. That includes a waiting and a delayed job in new queues.
 func (r *run) loseEntries() {
 	for _, p := range r.seated[producerSeats:] {
 		r.bury(p)
+	}
+	for _, s := range r.servers {
+		s.Kill()
 	}
 	client := openClient(r, r.url)
 	waiting, delayed := r.newQueue("waiting"), r.newQueue("delayed")
@@ -94,7 +97,10 @@ func (r *run) loseEntries() {
 	}) {
 		r.history.note(sawLostEntry)
 	}
-	for seat := producerSeats; seat < seats; seat++ {
+	for _, s := range r.servers {
+		r.serve(s)
+	}
+	for seat := producerSeats; seat < len(r.seated); seat++ {
 		r.fill(seat)
 	}
 }

@@ -5,6 +5,7 @@ package faults
 import (
 	"math/rand/v2"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -34,14 +35,16 @@ var (
 
 // victims are the seats of one producer and one worker.
 func (r *run) victims() []int {
-	return []int{r.dice.IntN(producerSeats), producerSeats + r.dice.IntN(seats-producerSeats)}
+	return []int{r.dice.IntN(producerSeats), producerSeats + r.dice.IntN(len(r.seated)-producerSeats)}
 }
 
 // pastLease is how long a fault lasts that must outlast every lease.
 func (r *run) pastLease() time.Duration { return r.script.Lease * 5 / 4 }
 
-func (r *run) kill() {
-	for _, seat := range r.victims() {
+func (r *run) kill() { r.replaceAll(r.victims()) }
+
+func (r *run) replaceAll(seats []int) {
+	for _, seat := range seats {
 		r.replace(seat)
 	}
 }
@@ -61,16 +64,32 @@ func (r *run) bury(victim *player) {
 	}
 }
 
-func (r *run) freeze() {
-	for _, seat := range r.victims() {
+func (r *run) freeze() { r.freezeAll(r.victims()) }
+
+func (r *run) freezeAll(seats []int) {
+	for _, seat := range seats {
 		r.seated[seat].Freeze(r)
 		defer r.seated[seat].Thaw(r)
 	}
 	time.Sleep(r.pastLease())
 }
 
-// storm brings weather to two seats, or to all, for a time.
+// storm brings weather to two seats, or to all, for a time. An SDK meets it on both sides of its server.
 func (r *run) storm(lasts time.Duration, decide func(dice *rand.Rand, isReply bool) fate) {
+	var links []*link
+	victims, everywhere := r.victims(), r.dice.IntN(3) == 0
+	for seat := range r.seated {
+		if !everywhere && !slices.Contains(victims, seat) {
+			continue
+		}
+		if links = append(links, r.links[seat]); seat >= goSeats {
+			links = append(links, r.servers[seat-goSeats].front)
+		}
+	}
+	r.stormOn(links, lasts, decide)
+}
+
+func (r *run) stormOn(links []*link, lasts time.Duration, decide func(dice *rand.Rand, isReply bool) fate) {
 	var mu sync.Mutex
 	dice := r.script.dice(r.dice.Int64())
 	w := weather(func(isReply bool) fate {
@@ -78,10 +97,6 @@ func (r *run) storm(lasts time.Duration, decide func(dice *rand.Rand, isReply bo
 		defer mu.Unlock()
 		return decide(dice, isReply)
 	})
-	links := r.links
-	if victims := r.victims(); r.dice.IntN(3) > 0 {
-		links = []*link{links[victims[0]], links[victims[1]]}
-	}
 	for _, l := range links {
 		l.weather.Store(&w)
 		defer l.weather.Store(nil)
@@ -122,7 +137,7 @@ func (r *run) killWriter() {
 		succeed(r, unix.FcntlFlock(index.Fd(), unix.F_GETLK, &lock))
 		return lock.Type != unix.F_UNLCK && int(lock.Pid) == p.Pid()
 	}
-	seat := r.dice.IntN(seats)
+	seat := r.dice.IntN(goSeats)
 	victim := r.seated[seat]
 	testenv.Eventually(r, "a writer to be caught", func() bool {
 		for range 100 {
@@ -150,15 +165,22 @@ func (r *run) halt(p *player) {
 	succeed(r, err)
 }
 
-// limitFileSize refuses every actor's writes beyond some point within the SQLite log.
+// limitFileSize refuses all writes to the store beyond some point within the SQLite log.
 func (r *run) limitFileSize() {
 	log, err := os.Stat(r.file + "-wal")
 	succeed(r, err)
 	var normal unix.Rlimit
 	succeed(r, unix.Getrlimit(unix.RLIMIT_FSIZE, &normal))
+	var writers []int
+	for _, p := range r.seated[:goSeats] {
+		writers = append(writers, p.Pid())
+	}
+	for _, s := range r.servers {
+		writers = append(writers, s.Pid())
+	}
 	for _, limit := range []unix.Rlimit{{Cur: r.dice.Uint64N(uint64(log.Size()) + 1), Max: normal.Max}, normal} {
-		for _, p := range r.seated {
-			succeed(r, unix.Prlimit(p.Pid(), unix.RLIMIT_FSIZE, &limit, nil))
+		for _, pid := range writers {
+			succeed(r, unix.Prlimit(pid, unix.RLIMIT_FSIZE, &limit, nil))
 		}
 		if limit != normal {
 			time.Sleep(between(r.dice, r.script.Lease/4, r.pastLease()))

@@ -6,7 +6,6 @@ import (
 	"context"
 	"crypto/rand"
 	"database/sql"
-	"hash/crc32"
 	"log/slog"
 	"path/filepath"
 	"strings"
@@ -42,7 +41,7 @@ type effect struct {
 }
 
 // isFenced leaves half of the lanes to the receipt alone.
-func isFenced(key string) bool { return isLock(key) || crc32.ChecksumIEEE([]byte(key))%2 == 0 }
+func isFenced(key string) bool { return isLock(key) || key[len(key)-1]%2 == 0 }
 
 func openLedger(url string) *ledger {
 	l := &ledger{url: url, change: `
@@ -73,7 +72,8 @@ func startPostgres(t *testing.T) database {
 	return func(t *testing.T) *ledger {
 		schema := "run_" + strings.ToLower(rand.Text())
 		// The timeout keeps a process that is frozen inside its transaction from holding up the others.
-		l := openLedger(server.URL() + "&idle_in_transaction_session_timeout=1000&search_path=" + schema)
+		settings := "-c idle_in_transaction_session_timeout=1000 -c search_path=" + schema
+		l := openLedger(server.URL() + "&options=" + strings.NewReplacer(" ", "%20", "=", "%3D").Replace(settings))
 		t.Cleanup(func() {
 			_, _ = l.db.Exec("DROP SCHEMA " + schema + " CASCADE") // only to save room
 			l.db.Close()

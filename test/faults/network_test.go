@@ -26,10 +26,12 @@ type fate struct {
 // weather decides the fate of each request and reply.
 type weather func(isReply bool) fate
 
-// link is one seat's proxy to the server.
+// link is one seat's proxy to Redis, or to its onelane serve.
 type link struct {
-	addr    string
-	weather atomic.Pointer[weather] // nil is fair
+	addr     string
+	weather  atomic.Pointer[weather] // nil is fair
+	lost     func(reply []byte)      // if set, it hears of replies that do not arrive
+	patience time.Duration           // if set, a connection that has gone silent is reset after so long
 }
 
 // weatherToxic follows its link's weather. It stays in place for good, because
@@ -51,8 +53,15 @@ func (t *weatherToxic) Pipe(stub *toxics.ToxicStub) {
 		if w := t.link.weather.Load(); w != nil {
 			f = (*w)(t.isReply)
 		}
+		if f.swallow && t.link.patience > 0 && !silent {
+			time.Sleep(t.link.patience)
+			f.reset = true
+		}
 		if silent = silent || f.swallow || f.reset; f.reset {
 			stub.Close()
+		}
+		if silent && t.isReply && t.link.lost != nil {
+			t.link.lost(chunk.Data)
 		}
 		if !silent {
 			time.Sleep(f.delay - time.Since(chunk.Timestamp))
@@ -61,8 +70,7 @@ func (t *weatherToxic) Pipe(stub *toxics.ToxicStub) {
 	}
 }
 
-func startLink(t *testing.T, upstream string) *link {
-	l := &link{}
+func (l *link) start(t *testing.T, upstream string) *link {
 	server := toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop())
 	proxy := toxiproxy.NewProxy(server, "store", testenv.Addr(0), upstream)
 	add := func(kind, stream string, toxicity int) toxics.Toxic {

@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -35,16 +34,24 @@ func (w workload) inRuns() workload {
 	return w
 }
 
+// withFewSlots keeps every worker busy under a light load, where Go's would otherwise be first to nearly all jobs.
+func (w workload) withFewSlots() workload {
+	w.Slots = 2
+	return w
+}
+
 // withTenants sends a quarter of the jobs to some number of other queues.
 func (w workload) withTenants(count int) workload {
 	w.Tenants = count
 	return w
 }
 
-// Each kind of actor has two seats. An actor that is killed is replaced in its seat.
+// Go has two seats for producers, and then two for workers. Each SDK has one after
+// those, for an actor that is both. An actor that is killed is replaced in its seat.
 const (
 	producerSeats = 2
-	seats         = 4
+	goSeats       = 4
+	allSeats      = goSeats + int(languages) - 1
 )
 
 // run is one deployment under load, from empty to checked.
@@ -61,13 +68,15 @@ type run struct {
 	sentKeys []string
 
 	site
-	seated [seats]*player
-	cast   []*player // the killed ones too
+	servers []*server // by seat, from goSeats on
+	seated  []*player
+	cast    []*player // the killed ones too
 }
 
 type player struct {
 	*testenv.Process
-	number int
+	number   int
+	language language
 }
 
 func succeed(tb testing.TB, err error) {
@@ -82,7 +91,11 @@ func start(t *testing.T, newLedger database, deploy deployment, script part) *ru
 	r := &run{T: t, script: script, dice: script.dice(0), history: newHistory(), ledger: newLedger(t), site: deploy(t)}
 	r.script.Ledger = r.ledger.url
 	t.Cleanup(r.keepIfFailed)
-	for seat := range seats {
+	if script.Binary != "" {
+		r.startServers()
+	}
+	r.seated = make([]*player, goSeats+len(r.servers))
+	for seat := range r.seated {
 		r.fill(seat)
 	}
 	r.awaitRecovery()
@@ -92,22 +105,21 @@ func start(t *testing.T, newLedger database, deploy deployment, script part) *ru
 func (r *run) fill(seat int) {
 	p := r.script
 	p.Number, p.Produces, p.Store = len(r.cast)+1, seat < producerSeats, r.urlFor(seat)
-	p.InBatches = p.PerKey > 1 && seat == seats-1
+	p.InBatches = p.PerKey > 1 && seat == goSeats-1
 	if p.OutageWindow = 3 * p.Lease; seat == 0 {
 		p.OutageWindow = p.Lease / 4 // so that faults outlast it, and outcomes are unknown
 	}
 	text, err := json.Marshal(p)
 	succeed(r, err)
-	self, err := os.Executable()
-	succeed(r, err)
-	cmd := exec.Command(self)
-	cmd.Env = append(os.Environ(), partVariable+"="+string(text), "GOGC=400", "GORACE=halt_on_error=1 atexit_sleep_ms=0")
+	cmd := r.command(seat)
+	cmd.Env = append(cmd.Environ(), partVariable+"="+string(text))
 	cmd.Stdout = &feed{history: r.history}
-	r.seated[seat] = &player{testenv.Start(r, cmd), p.Number}
+	r.seated[seat] = &player{testenv.Start(r, cmd), p.Number, languageOf(seat)}
 	r.cast = append(r.cast, r.seated[seat])
 }
 
 // awaitRecovery waits until a new job has been taken, a job has run, and a lock has been taken and released.
+// Each SDK must enqueue and run a job itself, or the others would hide that it had stopped.
 func (r *run) awaitRecovery() {
 	r.Helper()
 	since := now()
@@ -116,6 +128,10 @@ func (r *run) awaitRecovery() {
 	}
 	for _, kind := range []recordKind{acknowledged, ended, released} {
 		testenv.Eventually(r, "a new record of the kind "+string(kind), func() bool { return saw(r.history, kind, since) })
+	}
+	for _, p := range r.seated[goSeats:] {
+		p.WaitReady(r, func() bool { return saw(r.history, acknowledged.by(p.number), since) })
+		p.WaitReady(r, func() bool { return saw(r.history, ended.by(p.number), since) })
 	}
 }
 
@@ -130,11 +146,16 @@ func (r *run) inject(f fault) (struck bool) {
 
 // finish lets the queues drain, stops the actors, and checks all that happened.
 func (r *run) finish() verdict {
+	r.retireSDKProducers()
 	r.stop(r.seated[:producerSeats])
 	client := openClient(r, r.url)
 	stuck := settle(func() []string { return stuckJobs(r, client) })
 	r.stop(r.seated[producerSeats:])
 	e := evidence{Lease: r.script.Lease, Records: r.history.all(), Losses: r.losses, Effects: r.ledger.effects(r.T), Mismatches: r.ledger.audit(r.T)}
+	e.Languages = map[int]language{}
+	for _, p := range r.cast {
+		e.Languages[p.number] = p.language
+	}
 	e.Stuck = append(stuck, settle(func() []string { return stuckLocks(r, client) })...)
 	e.Failed = append(r.failed, failures(r, client)...)
 	findings, err := client.Doctor(r.Context(), onelane.DoctorOptions{})
@@ -235,6 +256,9 @@ func (r *run) keepIfFailed() {
 	keep("losses.jsonl", jsonLines(r.losses))
 	for _, p := range r.cast {
 		keep(fmt.Sprintf("actor-%d.log", p.number), []byte(p.Output()))
+	}
+	for _, s := range r.servers {
+		keep(fmt.Sprintf("server-%v.log", languageOf(s.seat)), []byte(s.Output()))
 	}
 	r.Logf("failed with -seed=%d; the history is in %s", *seed, dir)
 	keep("effects.jsonl", jsonLines(r.ledger.effects(r.T)))

@@ -51,8 +51,8 @@ func onVolatileRedis(t *testing.T) site { return oneServer(testenv.StartRedis(t)
 // kill -9. Each seat reaches it through its own proxy.
 func onRedis(t *testing.T) site {
 	s := oneServer(testenv.StartRedis(t, "--appendonly", "yes", "--appendfsync", "no", "--auto-aof-rewrite-min-size", "8mb"))
-	for range seats {
-		s.links = append(s.links, startLink(t, s.primaries[0].Addr))
+	for range allSeats {
+		s.links = append(s.links, new(link).start(t, s.primaries[0].Addr))
 	}
 	return s
 }

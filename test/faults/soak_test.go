@@ -10,6 +10,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/onelane-go/onelane/test/internal/checkout"
 )
 
 var (
@@ -33,6 +35,9 @@ const runsEvery = 3
 
 // tenantFaultEvery is how rarely a fault is one of tenantFaults, which take longer, and not one of its scenario.
 const tenantFaultEvery = 4
+
+// serverFaultEvery is the same for serverFaults.
+const serverFaultEvery = 6
 
 var scenarios = []struct {
 	name   string
@@ -85,8 +90,9 @@ func TestSoak(t *testing.T) {
 	postgres, sum, begun := startPostgres(t), &tally{byFault: map[string]int{}}, time.Now()
 	load, length := heavy, faultsPerRun
 	if sum.reached() {
-		load, length = light, 1
+		load, length = light.withFewSlots(), 1
 	}
+	load.Binary = checkout.Binary(t)
 	goesOn := func() bool { return !t.Failed() && time.Since(begun) < *soakLimit }
 	var runners sync.WaitGroup
 	for range *soakWidth {
@@ -107,6 +113,8 @@ func TestSoak(t *testing.T) {
 						faults := scenario.faults
 						if script.Tenants > 0 && r.dice.IntN(tenantFaultEvery) == 0 {
 							faults = tenantFaults
+						} else if r.dice.IntN(serverFaultEvery) == 0 {
+							faults = serverFaults
 						}
 						if f := faults[r.dice.IntN(len(faults))]; r.inject(f) {
 							names = append(names, f.name)
@@ -125,6 +133,7 @@ func TestSoak(t *testing.T) {
 		fmt.Printf("%6d %s\n", sum.byFault[name], name)
 	}
 	fmt.Printf("in runs: followers=%d batched=%d rewinds=%d\n", sum.followers, sum.batched, sum.rewinds)
+	fmt.Printf("jobs run by: %v\njobs enqueued by: %v\n", sum.ran, sum.enqueued)
 	fmt.Printf("total: seed=%d seconds=%.0f runs=%d jobs=%d attempts=%d lock_turns=%d faults=%d lost_with_data=%d poisoned=%d out_of_leases=%d violations=%d\n",
 		*seed, time.Since(begun).Seconds(), sum.checked, sum.jobs, sum.attempts, sum.lockTurns, sum.faults, sum.lost, sum.poisoned, sum.failed, sum.violations)
 	if !sum.reached() {
