@@ -76,7 +76,9 @@ func (db *database) openMongo(t *testing.T, server *testenv.Mongo) {
 }
 
 // env tells the Node and Python programs which database to use.
-func (db *database) env() []string { return []string{"DATABASE_KIND=" + db.kind, "DATABASE_URL=" + db.url} }
+func (db *database) env() []string {
+	return []string{"DATABASE_KIND=" + db.kind, "DATABASE_URL=" + db.url}
+}
 
 func (db *database) exec(t *testing.T, statement string) {
 	_, err := db.sql.ExecContext(t.Context(), statement)
@@ -128,7 +130,7 @@ var (
 	// What may differ between two writers: a stamp's nonce, the process, the time, how often a fence was
 	// raised, and how an adjustment says that it has no result.
 	nonce      = regexp.MustCompile(`([0-9a-f]{16}\.)[\w-]{12}`)
-	incidental = regexp.MustCompile(`[\w.-]+:\d{2,}\b|"\$date":\{.*?\}|,"version":\{.*?\}|"result":"(null|\{\})",|\|(null|\{\})\|`)
+	incidental = regexp.MustCompile(`[\w.-]+:\d{2,}\b|"\$date":\{.*?\}|"version":\{.*?\},|"result":"(null|\{\})",|\|(null|\{\})\|`)
 )
 
 // dump returns all that is stored, with MongoDB's types, as sorted lines.

@@ -11,7 +11,9 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
+	"github.com/onelane-go/onelane/internal/testkit/testenv"
 	"github.com/onelane-go/onelane/once"
 	"github.com/onelane-go/onelane/once/oncesql"
 	"github.com/onelane-go/onelane/test/internal/checkout"
@@ -48,6 +50,7 @@ func TestSchemas(t *testing.T) {
 }
 
 func TestEveryDatabase(t *testing.T) {
+	t.Parallel()
 	binary := checkout.Binary(t)
 	for _, kind := range kinds {
 		t.Run(kind, func(t *testing.T) {
@@ -57,6 +60,8 @@ func TestEveryDatabase(t *testing.T) {
 			t.Run("vectors", func(t *testing.T) { testVectors(t, db, actors) })
 			t.Run("race", func(t *testing.T) {
 				race(t, db, actors)
+				checkout.Output(t, auditCommand(t, db, binary))
+				prune(t, db)
 				audit(t, db, binary)
 			})
 			t.Run("Node", func(t *testing.T) {
@@ -119,9 +124,10 @@ func play(t *testing.T, db *database, s scenario, cast []actor) []string {
 	return db.dump(t)
 }
 
+const rounds, perRound = 30, 4
+
 // race has all the languages make the same effects at the same moment, alone or in batches of any order.
 func race(t *testing.T, db *database, actors []actor) {
-	const rounds, perRound = 30, 4
 	db.reset(t)
 	random := rand.New(rand.NewPCG(16, 3))
 	for round := range rounds {
@@ -168,15 +174,30 @@ func race(t *testing.T, db *database, actors []actor) {
 	}
 }
 
+// prune has Go remove the race's receipts, but for those that an increment keeps in its document.
+func prune(t *testing.T, db *database) {
+	want, total := rounds*perRound, 0
+	if db.kind == "standalone" {
+		want -= 64
+	}
+	testenv.Eventually(t, "the receipts to be pruned", func() bool {
+		removed, err := newGoActor(t, db).store().Prune(t.Context(), time.Millisecond)
+		check(t, err)
+		total += removed
+		return total >= want
+	})
+}
+
+func auditCommand(t *testing.T, db *database, binary string) *exec.Cmd {
+	return checkout.Command(t, t.TempDir(), binary, "audit", "--database", db.url, "--table", "orders", "--field", "qty", "--scope-prefix", "order:")
+}
+
 // audit must pass, and then fail after a change without a receipt.
 func audit(t *testing.T, db *database, binary string) {
-	command := func() *exec.Cmd {
-		return checkout.Command(t, t.TempDir(), binary, "audit", "--database", db.url, "--table", "orders", "--field", "qty", "--scope-prefix", "order:")
-	}
-	checkout.Output(t, command())
+	checkout.Output(t, auditCommand(t, db, binary))
 	_, err := db.add(t.Context(), db.sql, 1)
 	check(t, err)
-	if output, err := command().CombinedOutput(); err == nil || !strings.Contains(string(output), "order:7") {
+	if output, err := auditCommand(t, db, binary).CombinedOutput(); err == nil || !strings.Contains(string(output), "order:7") {
 		t.Errorf("after a change without a receipt, the audit gave %v:\n%s", err, output)
 	}
 }

@@ -4,7 +4,7 @@ import { compareBytes, encodeResult } from "./checks.js";
 import type { Database, Fence, Key, Stored } from "./database.js";
 import { invalid } from "./errors.js";
 import { Receipt } from "./receipt.js";
-import { retry, type Signals, type Steps, throwIfAborted } from "./steps.js";
+import { type Holders, retry, type Steps, throwIfStopped } from "./steps.js";
 import type { BatchValues, Effect, Result } from "./types.js";
 
 // Keeps the results within the packet that MySQL takes by default.
@@ -34,15 +34,15 @@ export function* apply<Tx, T>(
   const receipts: Receipt[] = [];
   try {
     for (const effect of effects) receipts.push(new Receipt(effect, reason));
-    const signals = new Set(receipts.flatMap((receipt) => receipt.signals));
+    const holders = receipts.flatMap((receipt) => receipt.holders);
     const keys = receipts.flatMap(({ scope, ids }) => ids.map((id): Key => [scope, id]));
-    return yield* retry(signals, function* (again) {
+    return yield* retry(holders, function* (again) {
       // A lone effect is most likely new, and its insert finds out if it is not.
       const looksFirst = again || keys.length > 1 || !db.canUndo;
-      const entries = match(receipts, looksFirst ? yield* db.findReceipts(keys, signals, again) : []);
+      const entries = match(receipts, looksFirst ? yield* db.findReceipts(keys, holders, again) : []);
       const fresh = entries.filter((entry) => !entry.duplicate);
       if (fresh.length === 0) return answer<T>(entries, []);
-      return answer(entries, yield* db.transact(signals, (tx) => applyFresh(db, tx, fresh, write, signals)));
+      return answer(entries, yield* db.transact(holders, (tx) => applyFresh(db, tx, fresh, write, holders)));
     });
   } catch (error) {
     for (const receipt of receipts) receipt.disown();
@@ -62,7 +62,7 @@ function match(receipts: Receipt[], found: Stored[]): Entry[] {
   });
 }
 
-function* applyFresh<Tx, T>(db: Database<Tx>, tx: Tx, fresh: Entry[], write: Write<Tx, T>, signals: Signals) {
+function* applyFresh<Tx, T>(db: Database<Tx>, tx: Tx, fresh: Entry[], write: Write<Tx, T>, holders: Holders) {
   const rows = fresh
     .toSorted((a, b) => compareBytes(a.stored.scope, b.stored.scope) || compareBytes(a.stored.id, b.stored.id))
     .map(({ receipt, stored }, i) => ({ receipt, stored, result: i === 0 ? "" : NO_RESULT }));
@@ -71,7 +71,7 @@ function* applyFresh<Tx, T>(db: Database<Tx>, tx: Tx, fresh: Entry[], write: Wri
   // The receipts go first: their keys make rivals wait for this transaction.
   yield* db.insertReceipts(tx, rows);
   if (fenced.length > 0) yield* passFences(db, tx, fenced);
-  throwIfAborted(signals);
+  throwIfStopped(holders);
   const places = fresh.map((entry) => entry.place);
   const values = keepResults(fresh, yield* write(tx, places));
   const changed = rows.filter((row) => row.result !== row.stored.result);
@@ -79,7 +79,7 @@ function* applyFresh<Tx, T>(db: Database<Tx>, tx: Tx, fresh: Entry[], write: Wri
     tx,
     changed.map(({ receipt, stored }) => ({ receipt, result: stored.result })),
   );
-  throwIfAborted(signals);
+  throwIfStopped(holders);
   return values;
 }
 

@@ -2,10 +2,11 @@ import type { ClientSession, Collection, Db, FindOptions, MongoClient } from "mo
 import type { Database, Fence, Key, Row, Stored } from "./database.js";
 import { DUPLICATE_KEY, hasCode, type ReceiptDocument, toDocument, toStored } from "./documents.js";
 import { Conflict, invalid, transactionEnded } from "./errors.js";
-import { runAsync, type Signals, type Steps, throwIfAborted, wait } from "./steps.js";
+import { type Holders, runAsync, type Steps, throwIfStopped, wait } from "./steps.js";
 
 const ILLEGAL_OPERATION = 20;
 const NAMESPACE_EXISTS = 48;
+const NO_SUCH_TRANSACTION = 251;
 const TRANSACTION_TOO_OLD = 290;
 
 const busy = new WeakSet<ClientSession>();
@@ -43,11 +44,11 @@ export class Collections implements Database<ClientSession> {
     return settled;
   }
 
-  *transact<T>(signals: Signals, work: (session: ClientSession) => Steps<T>): Steps<T> {
+  *transact<T>(holders: Holders, work: (session: ClientSession) => Steps<T>): Steps<T> {
     const session = this.client.startSession();
     // The driver starts over by itself whenever the transaction loses a race.
     const attempt = async () => {
-      throwIfAborted(signals);
+      throwIfStopped(holders);
       return runAsync(work(session));
     };
     try {
@@ -128,7 +129,7 @@ export class JoinedCollections extends Collections {
     return yield* this.find(keys, { session: this.session });
   }
 
-  override *transact<T>(_signals: Signals, work: (session: ClientSession) => Steps<T>): Steps<T> {
+  override *transact<T>(_holders: Holders, work: (session: ClientSession) => Steps<T>): Steps<T> {
     if (busy.has(this.session)) throw invalid("transaction", "is in use by another effect: make one at a time in it");
     busy.add(this.session);
     this.#inserted = undefined;
@@ -149,18 +150,23 @@ export class JoinedCollections extends Collections {
 
   /**
    * Keeps a receipt from being committed without its effect: a duplicate key makes the server abort the transaction.
-   * After `abortTransaction`, the user's further operations would succeed outside any.
+   * `abortTransaction` is the last resort, since the user's further operations would then succeed outside any.
    */
   *#spoilTransaction(): Steps<void> {
     if (!this.#inserted || !this.session.inTransaction()) return;
     const again = toDocument(this.#inserted.receipt);
-    yield this.receipts.insertMany([again, again], { session: this.session }).catch(() => {});
+    try {
+      yield this.receipts.insertMany([again, again], { session: this.session });
+    } catch (error) {
+      if (hasCode(error, DUPLICATE_KEY) || hasCode(error, NO_SUCH_TRANSACTION)) return;
+    }
+    yield this.session.abortTransaction();
   }
 }
 
 /** For a receipt with no fence and no write. Its insert needs no transaction, so a standalone server will do. */
 export class ReceiptAlone extends Collections {
-  override transact<T>(_signals: Signals, work: (session: ClientSession) => Steps<T>): Steps<T> {
+  override transact<T>(_holders: Holders, work: (session: ClientSession) => Steps<T>): Steps<T> {
     return wait(this.client.withSession((session) => runAsync(work(session))));
   }
 

@@ -2,7 +2,7 @@
 
 import type { Dialect, Sql } from "./dialects.js";
 import { Conflict, invalid } from "./errors.js";
-import { runAsync, type Signals, type Steps, throwIfAborted, wait } from "./steps.js";
+import { type Holders, runAsync, type Steps, throwIfStopped, wait } from "./steps.js";
 
 export interface Answer {
   rows: unknown[][];
@@ -20,7 +20,7 @@ export interface Driver<Connection> {
   isDuplicate?(error: unknown): boolean;
 }
 
-export type Transact<Connection> = <T>(signals: Signals, work: (connection: Connection) => Steps<T>) => Steps<T>;
+export type Transact<Connection> = <T>(holders: Holders, work: (connection: Connection) => Steps<T>) => Steps<T>;
 
 /** A connection from a pool. Destroying it rolls its transaction back. */
 export interface Loan<Connection> {
@@ -43,17 +43,17 @@ const SAVEPOINT: Brackets = {
 const busy = new WeakSet<object>();
 
 export function onPool<C extends object>(driver: Driver<C>, borrow: () => Promise<Loan<C>>): Transact<C> {
-  return function* (signals, work) {
+  return function* (holders, work) {
     const { connection, end } = yield* wait(borrow());
     let destroy = false;
     const discard = () => {
       destroy = true;
     };
     try {
-      throwIfAborted(signals);
+      throwIfStopped(holders);
       const transaction = runAsync(alone(connection, commit(driver, connection, work, discard)));
       // A ROLLBACK would wait behind a blocked statement, and what `work` sent after it would be committed.
-      return yield* wait(untilAborted(transaction, signals, discard));
+      return yield* wait(untilAborted(transaction, holders, discard));
     } finally {
       end(destroy);
     }
@@ -67,7 +67,7 @@ export function onConnection<C extends object>(driver: Driver<C>, connection: C)
     }
     return yield* commit(driver, connection, work);
   }
-  return (_signals, work) => alone(connection, transact(work));
+  return (_holders, work) => alone(connection, transact(work));
 }
 
 export function inSavepoint<C extends object>(driver: Driver<C>, connection: C): Transact<C> {
@@ -75,7 +75,7 @@ export function inSavepoint<C extends object>(driver: Driver<C>, connection: C):
     if (!(yield* wait(driver.inTransaction(connection)))) throw invalid("transaction", "has not begun");
     return yield* bracket(driver, connection, SAVEPOINT, work);
   }
-  return (_signals, work) => alone(connection, transact(work));
+  return (_holders, work) => alone(connection, transact(work));
 }
 
 /** Effects that overlapped on one connection would commit and undo parts of each other. */
@@ -126,7 +126,8 @@ function* bracket<C, T>(
   }
 }
 
-function untilAborted<T>(work: Promise<T>, signals: Signals, onAbort: () => void): Promise<T> {
+function untilAborted<T>(work: Promise<T>, holders: Holders, onAbort: () => void): Promise<T> {
+  const signals = new Set(holders.map((holder) => holder.signal));
   return new Promise((resolve, reject) => {
     function abort(this: AbortSignal) {
       onAbort();

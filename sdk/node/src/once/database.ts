@@ -1,5 +1,5 @@
 import type { Receipt } from "./receipt.js";
-import type { Signals, Steps } from "./steps.js";
+import type { Holders, Steps } from "./steps.js";
 
 export type Key = readonly [scope: string, id: string];
 export type Fence = readonly [scope: string, fence: number];
@@ -30,9 +30,9 @@ export interface Database<Tx> {
   /** Whether `transact` can undo its writes and do no other harm. If not, every refusal must come before them. */
   readonly canUndo: boolean;
   /** Returns those that exist. After a conflict it must also see what a rival has just committed. */
-  findReceipts(keys: Key[], signals: Signals, afterConflict: boolean): Steps<Stored[]>;
+  findReceipts(keys: Key[], holders: Holders, afterConflict: boolean): Steps<Stored[]>;
   /** Keeps all that `work` does, or nothing. Throws a Conflict if another try may succeed. */
-  transact<T>(signals: Signals, work: (tx: Tx) => Steps<T>): Steps<T>;
+  transact<T>(holders: Holders, work: (tx: Tx) => Steps<T>): Steps<T>;
   /** Waits for rivals, and throws a Conflict if any has written one of the receipts. */
   insertReceipts(tx: Tx, rows: Row[]): Steps<void>;
   /** Also keeps other holders from these scopes until the commit. */

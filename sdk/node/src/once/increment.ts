@@ -13,7 +13,7 @@ import { byName, DUPLICATE_KEY, hasCode, type ReceiptDocument, toDocument, toSto
 import { Conflict, IdReusedError, StaleFenceError } from "./errors.js";
 import { Receipt } from "./receipt.js";
 import { digest } from "./stamp.js";
-import { retry, runAsync, throwIfAborted, wait } from "./steps.js";
+import { retry, runAsync, throwIfStopped, wait } from "./steps.js";
 import type { Amounts, CounterDocument, Effect, Result } from "./types.js";
 
 const ARCHIVE_AT = 16;
@@ -32,7 +32,6 @@ export async function increment(db: Db, target: CounterDocument, effect: Effect)
 class Increment {
   readonly #collection: Collection<Document & { _id: never }>;
   readonly #archive: Collection<ReceiptDocument>;
-  readonly #signals: Set<AbortSignal>;
 
   constructor(
     db: Db,
@@ -41,7 +40,6 @@ class Increment {
   ) {
     this.#collection = db.collection(counters.collection);
     this.#archive = db.collection("onelane_increments");
-    this.#signals = new Set(receipt.signals);
   }
 
   /**
@@ -49,7 +47,7 @@ class Increment {
    * a weaker concern. Reading the latest data instead could archive a receipt that a failover undoes.
    */
   async run(): Promise<Result<Amounts>> {
-    const attempts = () => runAsync(retry(this.#signals, () => wait(this.#attempt())));
+    const attempts = () => runAsync(retry(this.receipt.holders, () => wait(this.#attempt())));
     try {
       return await attempts();
     } catch (error) {
@@ -57,7 +55,7 @@ class Increment {
         throw error;
       }
     }
-    throwIfAborted(this.#signals);
+    throwIfStopped(this.receipt.holders);
     // An update that matches nothing still waits until a majority has every earlier write.
     const nothing: Document = { $and: [this.counters.filter, { _id: { $exists: false } }] };
     await this.#collection.updateMany(nothing, { $max: { "_once.fence": 0 } });
@@ -87,7 +85,7 @@ class Increment {
       await this.#archiveRecent(doc);
       throw new Conflict("receipts have moved to the archive");
     }
-    throwIfAborted(this.#signals);
+    throwIfStopped(this.receipt.holders);
     const updated = await this.#collection.findOneAndUpdate(this.#condition(doc), this.#update(), {
       returnDocument: "after",
       projection: { "_once.recent": { $slice: -1 }, "_once.fence": 1 },

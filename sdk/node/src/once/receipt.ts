@@ -3,6 +3,7 @@ import { checkAmounts, checkOptions, checkText, MAX_TEXT_BYTES } from "./checks.
 import type { Stored } from "./database.js";
 import { IdReusedError, invalid, StaleFenceError } from "./errors.js";
 import { digest, Stamp } from "./stamp.js";
+import type { Holders } from "./steps.js";
 import type { Effect } from "./types.js";
 
 const FIELDS = ["job", "lock", "scope", "id", "name", "amounts", "fenced", "fence", "by"] satisfies (keyof Effect)[];
@@ -22,7 +23,7 @@ export class Receipt {
   /** What the scope's fence rises to. The jobs of a run are one holder, so that is the fence of the first. */
   readonly raiseTo: number;
   readonly by: string;
-  readonly signals: AbortSignal[];
+  readonly holders: Holders;
   readonly #stamp: Stamp | undefined;
 
   constructor(
@@ -46,7 +47,7 @@ export class Receipt {
     this.amounts = checkAmounts("amounts", effect.amounts);
     [this.fence, this.raiseTo] = fencesOf(effect);
     this.by = checkText("by", effect.by ?? THIS_PROCESS);
-    this.signals = [job?.signal, lock?.signal].filter((signal) => signal !== undefined);
+    this.holders = [job, lock].filter((holder) => holder !== undefined);
     this.#stamp = job && effect.id === undefined ? new Stamp(job, scope, this.id, name ?? "") : undefined;
   }
 

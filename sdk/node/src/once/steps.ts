@@ -43,18 +43,19 @@ export function notSynchronous(): Error {
   return invalid("write", "must not be async or return a promise, since SQLite's transactions are synchronous");
 }
 
-/** The signals of the jobs and locks that a call is made for. */
-export type Signals = ReadonlySet<AbortSignal>;
+/** The jobs and locks that a call is made for. */
+export type Holders = readonly { readonly signal: AbortSignal }[];
 
-export function throwIfAborted(signals: Signals): void {
-  for (const signal of signals) signal.throwIfAborted();
+/** Reads each signal anew, which brings it up to date after a freeze or a blocked event loop. */
+export function throwIfStopped(holders: Holders): void {
+  for (const { signal } of holders) signal.throwIfAborted();
 }
 
 /** Repeats an attempt for as long as it throws a Conflict, up to a minute. */
-export function* retry<T>(signals: Signals, attempt: (again: boolean) => Steps<T>): Steps<T> {
+export function* retry<T>(holders: Holders, attempt: (again: boolean) => Steps<T>): Steps<T> {
   const deadline = performance.now() + RETRY_FOR_MS;
   for (let tries = 0; ; tries++) {
-    throwIfAborted(signals);
+    throwIfStopped(holders);
     try {
       return yield* attempt(tries > 0);
     } catch (error) {

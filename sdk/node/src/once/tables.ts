@@ -3,7 +3,7 @@ import type { Database, Fence, Key, Row, Stored } from "./database.js";
 import type { Dialect, Sql } from "./dialects.js";
 import { Conflict, transactionEnded } from "./errors.js";
 import type { Receipt } from "./receipt.js";
-import { retry, type Signals, type Steps, wait } from "./steps.js";
+import { type Holders, retry, type Steps, wait } from "./steps.js";
 
 const INSERT_RECEIPTS = "INSERT INTO onelane_receipts (scope, id, amounts, result, fence, made_by, made_at, reason)";
 const CREATE_STATEMENT = /CREATE \w+ IF NOT EXISTS (\w+)[^;]*/g;
@@ -22,13 +22,12 @@ export class Tables<Connection> implements Database<Connection> {
   }
 
   migrate(): Steps<void> {
-    const never: Signals = new Set();
-    return retry(never, () => this.transact(never, (tx) => this.#createMissing(tx)));
+    return retry([], () => this.transact([], (tx) => this.#createMissing(tx)));
   }
 
-  *findReceipts(keys: Key[], signals: Signals, afterConflict: boolean): Steps<Stored[]> {
+  *findReceipts(keys: Key[], holders: Holders, afterConflict: boolean): Steps<Stored[]> {
     const columns = ["scope", "id", "amounts", "result", "made_by", "made_at"];
-    const rows = yield* this.transact(signals, (tx) =>
+    const rows = yield* this.transact(holders, (tx) =>
       this.#lookUp(tx, columns, "onelane_receipts", keys, afterConflict),
     );
     return rows.map(([scope = "", id = "", amounts = "", result = "", madeBy = "", madeAt]) => {

@@ -1,7 +1,6 @@
 """The receipts in MongoDB. Both forms of pymongo have the same methods, so one class serves both."""
 
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from typing import Any, TypeVar
 
 from onelane._errors import InvalidError
@@ -27,6 +26,7 @@ Session = Any  # of the same form as the database, which the types of pymongo ca
 
 _ILLEGAL_OPERATION = 20
 _NAMESPACE_EXISTS = 48
+_NO_SUCH_TRANSACTION = 251
 _TRANSACTION_TOO_OLD = 290
 
 
@@ -152,11 +152,16 @@ class JoinedCollections(Collections):
     async def _spoil_transaction(self) -> None:
         """Keep a receipt from being committed without its effect: a duplicate key makes the server abort.
 
-        After `abort_transaction`, the user's further operations would succeed outside any transaction.
+        `abort_transaction` is the last resort, since the user's further operations would then succeed outside any.
         """
-        if self._inserted and self._session.in_transaction:
-            with suppress(Exception):
-                await super().insert_receipts(self._session, [self._inserted] * 2)
+        if not self._inserted or not self._session.in_transaction:
+            return
+        try:
+            await super().insert_receipts(self._session, [self._inserted] * 2)
+        except Exception as error:
+            if isinstance(error, Conflict) or code_of(error) == _NO_SUCH_TRANSACTION:
+                return
+        await settled(self._session.abort_transaction())
 
 
 class ReceiptAlone(Collections):
