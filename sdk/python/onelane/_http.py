@@ -101,8 +101,9 @@ class Pool:
 
     def close(self) -> None:
         self._closed = True
-        while self._idle:
-            self._idle.pop().writer.transport.abort()
+        for connection in self._idle:
+            connection.writer.transport.abort()
+        self._idle.clear()
 
     def _take_idle(self) -> _Connection | None:
         while self._idle:

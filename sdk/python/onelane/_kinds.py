@@ -33,6 +33,7 @@ class Kind(Generic[T]):
         to_wire(options, KindOptions)
         if key is not None and not callable(key):
             raise InvalidError.of("key", "must be a function from a payload to its key")
+        _payloads.check_annotation(payload, set())
         self.name = check_name("name", name)
         self.queue = check_name("queue", options.get("queue") or "default")
         self._type = payload
@@ -70,8 +71,8 @@ def job_to_wire(job: NewJob, path: str = "") -> _wire.QueueJob:
     if not isinstance(job, Mapping):
         raise InvalidError.of(path.rstrip("."), "must be a dict with a kind, or what Kind.job returns")
     check_name(f"{path}kind", job.get("kind", ""))
-    for name in ("key", "request_id"):
-        if job.get(name) == "":  # the server would take it for none, and drop the order or the check
+    for name in ("queue", "key", "request_id"):
+        if job.get(name) == "":  # the server would take it for none, and do without it in silence
             raise InvalidError.of(path + name, "is empty; leave it out, or pass None")
     wire: _wire.QueueJob = {name: value for name, value in to_wire(job, NewJob, path).items() if value is not None}  # type: ignore[assignment]
     check(path.rstrip("."), wire)

@@ -91,7 +91,7 @@ class Lock:
             raise
         self._block = asyncio.current_task()
         if self.stopped:
-            self._interrupt()
+            asyncio.get_running_loop().call_soon(self._interrupt)
         return self
 
     async def __aexit__(self, _: object, error: BaseException | None, trace: TracebackType | None) -> None:
@@ -112,7 +112,7 @@ class Lock:
     def _give_up(self, error: BaseException) -> None:
         """A caller that was interrupted may have been granted the lock all the same."""
         self._over.set()
-        if not isinstance(error, OnelaneError):
+        if self.fence or not isinstance(error, OnelaneError):
             submit(self._abandon())
 
     def _interrupt(self) -> None:
@@ -134,8 +134,10 @@ class Lock:
                 try:
                     await self._link.server.call("POST", "/v1/locks/renew", self._renewal())
                 except LeaseLostError:
+                    self.fence = 0
                     continue
             self._safe_until = sent + self._lease
+        self.raise_if_stopped()
         self._keeper = asyncio.create_task(self._keep())
 
     async def _wait_in_line(self, request: _wire.LockRequest, deadline: float) -> float:

@@ -16,6 +16,10 @@ from ._json import Json, Refusal, check_part, dumps, enter
 
 Hint = Any  # an annotation, which has no type of its own
 
+_PLAIN = (str, int, bool, float, None, types.NoneType)
+_UNIONS = (Union, types.UnionType)
+_SEQUENCES = (list, tuple, Sequence)
+_MAPPINGS = (dict, Mapping)
 _AS_TEXT: dict[type, tuple[Callable[[Json], str], Callable[[str], object]]] = {
     datetime: (datetime.isoformat, datetime.fromisoformat),
     date: (date.isoformat, date.fromisoformat),
@@ -23,6 +27,29 @@ _AS_TEXT: dict[type, tuple[Callable[[Json], str], Callable[[str], object]]] = {
     UUID: (str, UUID),
     Decimal: (str, Decimal),
 }
+
+
+def check_annotation(hint: Hint, seen: set[Hint]) -> None:
+    """Refuse a type that no payload could have, before a worker fails every job for it."""
+    origin: Hint = get_origin(hint) or hint
+    args = get_args(hint)
+    if hint in (Any, object, *_PLAIN, *_AS_TEXT) or origin is Literal or isinstance(hint, enum.EnumType):
+        return
+    if hasattr(hint, "model_validate_json") or (isinstance(hint, type) and hint in seen):
+        return
+    if isinstance(hint, typing.NewType):
+        args = (hint.__supertype__,)
+    elif dataclasses.is_dataclass(hint) or typing.is_typeddict(hint):
+        seen.add(hint)
+        try:
+            args = tuple(field for field, _ in _fields(origin).values())
+        except NameError as error:
+            raise InvalidError.of("payload", f"has an annotation that cannot be resolved yet: {error}") from None
+    elif origin not in (*_UNIONS, *_SEQUENCES) and not (origin in _MAPPINGS and args[:1] in ((), (str,))):
+        raise InvalidError.of("payload", f"needs the type {hint}, which JSON cannot carry")
+    for arg in args:
+        if arg is not ...:
+            check_annotation(arg, seen)
 
 
 def encode(hint: Hint, payload: object) -> Json:
@@ -73,10 +100,10 @@ class _Walk:
         args = get_args(hint)
         if hint is Any or hint is object:
             return value
-        if hint in (str, int, bool, float, None, types.NoneType):
+        if hint in _PLAIN:
             _expect(value, *((float, int) if hint is float else (hint or types.NoneType,)))
             return value
-        if origin is Union or origin is types.UnionType:
+        if origin in _UNIONS:
             return self._union(args, value)
         if origin is Literal:
             if not any(type(value) is type(arg) and value == arg for arg in args):
@@ -84,9 +111,9 @@ class _Walk:
             return value
         if isinstance(hint, typing.NewType):
             return self.convert(hint.__supertype__, value)
-        if origin in (list, tuple, Sequence):
+        if origin in _SEQUENCES:
             return self._sequence(origin, args, value)
-        if origin in (dict, Mapping) and args[:1] in ((), (str,)):
+        if origin in _MAPPINGS:
             _expect(value, dict)
             parts = self._parts(value, ((key, args[1] if args else Any, part) for key, part in value.items()))
             return dict(zip(value, parts, strict=True))
@@ -94,9 +121,7 @@ class _Walk:
             return _dump_model(hint, value) if self._encoding else _load_model(hint, value)
         if dataclasses.is_dataclass(hint) or typing.is_typeddict(hint):
             return self._record(hint, value)
-        if hint in _AS_TEXT or isinstance(hint, enum.EnumType):
-            return self._scalar(hint, value)
-        raise Refusal(f"is annotated {hint}, which JSON cannot carry")
+        return self._scalar(hint, value)
 
     def _parts(self, whole: object, parts: Iterable[tuple[str | int, Hint, object]]) -> list[Json]:
         enter(whole, self._parents)

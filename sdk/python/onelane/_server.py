@@ -76,7 +76,7 @@ class Server:
 
     def __init__(self, endpoint: Endpoint, outage_window: float = SILENCE) -> None:
         self.outage_window = outage_window
-        self.silence = min(outage_window, SILENCE)
+        self.silence = min(outage_window * 3 / 4, SILENCE)  # so that even a silent try is followed by another
         self._url = endpoint.url
         self._pool = Pool(endpoint)
         self._reached = False
@@ -145,6 +145,8 @@ class Server:
         problem = document if isinstance(document, dict) and document.keys() >= {"code", "detail"} else None
         if problem and status != 408 and (status < 500 or status == 501):
             self._reached = True
+            if status == 404 and problem["detail"].startswith("nothing is at"):
+                raise InvalidError.of("url", f"{problem['detail']}. Is the path wrong, or the server too old?")
             raise error_from(problem)
         if status >= 500 or status in (408, 429) or (status < 300 and self._reached):
             self._reached = True

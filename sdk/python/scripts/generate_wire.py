@@ -5,13 +5,12 @@ python -m scripts.generate_wire
 
 import json
 import re
-import subprocess
 import tempfile
 import urllib.request
 from pathlib import Path
 from typing import NotRequired, TypedDict
 
-from onelane._binary import find_binary
+from onelane._embedded import EmbeddedServer
 
 TARGET = Path(__file__).parent.parent / "onelane" / "_wire.py"
 ROUTES = re.compile(
@@ -88,16 +87,15 @@ def generate(openapi: bytes) -> str:
 
 
 def fetch_openapi() -> bytes:
-    """Ask a server of its own. The client is not used, since it needs the file that this script mends."""
     with tempfile.TemporaryDirectory() as folder:
-        command = [find_binary(), "serve", "--embedded", f"--store=sqlite:{folder}/db", "--listen=127.0.0.1:0"]
-        pipe = subprocess.PIPE
-        with subprocess.Popen(command, stdin=pipe, stdout=pipe, env={"ONELANE_TOKEN": "generator"}) as server:
-            assert server.stdout
-            url = json.loads(server.stdout.readline())["url"]
-            request = urllib.request.Request(f"{url}/openapi.json", headers={"Authorization": "Bearer generator"})
+        server = EmbeddedServer(Path(folder, "db"))
+        try:
+            headers = {"Authorization": f"Bearer {server.token}"}
+            request = urllib.request.Request(f"{server.url}/openapi.json", headers=headers)
             with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
                 return bytes(answer.read())
+        finally:
+            server.stop()
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from .job import Job
 
 Function = Callable[["Job[Any]"], object]
-Handlers = Mapping[str, Function] | Mapping[Kind[Any], Function] | Mapping[str | Kind[Any], Function]
+Handlers = Mapping[Any, Function]  # by name or Kind, which the key of a Mapping cannot say without refusing each alone
 
 
 @dataclass(frozen=True, slots=True, eq=False)

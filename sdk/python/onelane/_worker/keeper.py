@@ -12,6 +12,7 @@ from .. import _wire
 from .._errors import TooLargeError, UnavailableError
 from .._json import dumps
 from .._server import NoAnswer, Sender, Server
+from .allowance import Allowance
 from .board import Board
 from .drain import are_drained
 from .exchange import Exchange
@@ -57,9 +58,7 @@ class Keeper:
         self._claiming = False
         self._may_wait = False  # the first claim does not, so that a wrong URL or token shows at once
         self._waiting = False
-        self._allowed_runs = self._allowed_jobs = 0
-        self._taken_runs = self._taken_jobs = 0  # delivered, or asked for by a claim in flight
-        self._reserved_rows = 0
+        self._allowance = Allowance(settings)
         self._activity = 0  # rises with every job that comes or goes
         self._stopping_since = 0.0
         self._tasks: set[asyncio.Task[None]] = set()
@@ -85,7 +84,7 @@ class Keeper:
             held[row].progress = (progress,)
         for row, done, body in report["endings"]:
             self._end(held[row], done, body)
-        self._allowed_runs, self._allowed_jobs = report["runs"], report["jobs"]
+        self._allowance.allow(report["runs"], report["jobs"])
         if report["stopping"] and not self._stopping_since:
             self._stopping_since = time.monotonic()
         self._advance()
@@ -134,40 +133,20 @@ class Keeper:
         return taken
 
     def _reserve(self) -> _wire.ExchangeClaim | None:
-        """Make a claim for what the parent can start, and no other claim has asked for."""
-        jobs = min(self._allowed_jobs - self._taken_jobs, self._leases.room - self._reserved_rows, _MAX_ITEMS)
-        runs = min(self._allowed_runs - self._taken_runs, jobs)
-        if runs <= 0 or not self._may_claim:
-            return None
-        settings = self._settings
-        jobs = min(jobs, runs * settings.per_key)
-        self._taken_runs += runs
-        self._taken_jobs += jobs
-        self._reserved_rows += jobs
-        return {
-            "queues": settings.queues,
-            "weights": settings.weights,
-            "lease": f"{settings.lease:.6f}s",
-            "per_key": settings.per_key,
-            "max": jobs,
-            "max_runs": runs,
-        }
+        return self._allowance.reserve(self._leases.room) if self._may_claim else None
 
     def _deliver(self, claim: _wire.ExchangeClaim | None, jobs: list[_wire.LeasedJob], sent: float) -> None:
         if not claim:
             return
-        self._taken_runs -= claim["max_runs"]
-        self._taken_jobs -= claim["max"]
-        self._reserved_rows -= claim["max"]
         self._activity += len(jobs)
         leases = self._leases.add(jobs, sent)
         if not self._may_claim:
+            self._allowance.answered(claim, [])
             for lease in leases:
                 if not lease.ended:
                     self._end(lease, False, _encode({"id": lease.id, "fence": lease.fence, "outcome": "untried"}))
             return
-        self._taken_runs += sum("follows" not in job for job in jobs)
-        self._taken_jobs += len(jobs)
+        self._allowance.answered(claim, jobs)
         more = self._has_batches and bool(jobs) and not self._waiting  # a batch takes all the jobs that are ready
         self._may_wait = not more
         if jobs or self._has_batches:

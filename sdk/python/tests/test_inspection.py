@@ -1,0 +1,118 @@
+import inspect
+from datetime import timedelta
+from unittest import mock
+
+import pytest
+
+import onelane
+from onelane import InvalidError, NotFoundError, Permanent, _options, _wire
+
+
+def test_waiting_for_a_result(env, client):
+    done, failed = client.enqueue("ok"), client.enqueue("bad")
+    with pytest.raises(onelane.WaitTimeoutError):
+        client.result(done.id, timeout="20ms")
+
+    def bad(job):
+        raise Permanent("no stock")
+
+    env.work({"ok": lambda job: {"total": 3}, "bad": bad})
+    assert client.result(done.id) == {"total": 3}
+    with pytest.raises(onelane.JobFailedError, match="failed: no stock") as failure:
+        client.result(failed.id)
+    assert failure.value.job == client.wait(failed.id)
+
+
+def test_actions_on_one_job(client):
+    job = client.enqueue("k", held=True)
+    for action, state in [(client.promote, "waiting"), (client.cancel, "cancelled"), (client.retry, "waiting")]:
+        action(job.id)
+        assert client.get_job(job.id)["state"] == state
+    with pytest.raises(onelane.WrongStateError):
+        client.retry(job.id)
+    client.delete_job(job.id)
+    with pytest.raises(NotFoundError):
+        client.get_job(job.id)
+
+
+def test_a_name_stays_one_segment_of_the_path(client):
+    client.enqueue("k")
+    for name in ("..", "../info", "default/jobs", "default?x=1", "default#", "a b\r\n", ""):
+        with pytest.raises((InvalidError, NotFoundError)) as refusal:
+            client.get_queue(name)
+        assert refusal.value.field != "url"
+
+
+async def test_listings_cross_pages(env, client):
+    ids = [job.id for job in client.enqueue_many({"kind": "k", "key": "a&b=c"} for _ in range(450))]
+    client.enqueue("other")
+    assert [job["id"] for job in client.jobs(key="a&b=c")] == ids
+    assert [job["id"] async for job in env.async_client.jobs(key="a&b=c")] == ids
+    assert (await env.async_client.get_key("a&b=c"))["backlog"] == 450
+
+
+def test_changing_many_jobs(client):
+    client.enqueue_many([{"kind": "a"}, {"kind": "a"}, {"kind": "b"}])
+    counted = client.change_jobs("cancel", kind="a", dry_run=True)
+    assert (counted["matched"], counted["changed"]) == (2, 0)
+    for careless in ({}, {"kind": "", "state": "waiting"}):
+        with pytest.raises(InvalidError):
+            client.change_jobs("delete", **careless)
+    assert client.change_jobs("cancel", kind="a", as_of=counted["as_of"])["changed"] == 2
+    assert [job["kind"] for job in client.jobs(state="waiting")] == ["b"]
+
+
+def test_queues_keys_and_patterns(client):
+    client.update_pattern("t.*", concurrency=5, delete_after_idle=timedelta(days=1))
+    assert list(client.patterns()) == [client.get_pattern("t.*")]
+    client.enqueue("k", queue="t.1", key="a")
+    queue = client.update_queue("t.1", paused=True, retention={"done_age": 60}, key_policy={"min_delay": "1s"})
+    assert (queue["concurrency"], queue["paused"], queue["retention"]["done_age"]) == (5, True, "1m")
+    assert client.update_queue("t.1", paused=None)["paused"] is False
+    with pytest.raises(InvalidError, match="did you mean paused"):
+        client.update_queue("t.1", pause=True)
+
+    client.update_keys(["a", "b"], queue="t.1", rate="60/1m")
+    assert {key["key"]: key["policy"]["rate"] for key in client.keys("t.1")} == {"a": "60/1m", "b": "60/1m"}
+    with pytest.raises(onelane.NotEmptyError):
+        client.delete_queue("t.1")
+    client.delete_queue("t.1", force=True)
+    client.delete_pattern("t.*")
+    assert list(client.queues("t.")) == list(client.patterns()) == []
+
+
+def test_a_schedule_fires(client, start):
+    client.set_schedule("tick", onelane.Kind("k", int, queue="q").job(7), every="100ms")
+    client.set_schedule("nightly", {"kind": "k"}, cron="30 2 * * *", time_zone="Asia/Shanghai")
+    seen = []
+    worker = client.worker({"k": lambda job: seen.append(job.payload) or worker.stop()}, queues=["q"])
+    start(worker).join()
+    assert seen[0] == 7
+    client.delete_schedule("tick")
+    assert list(client.schedules()) == [client.get_schedule("nightly")]
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (_options.NewJob, _wire.QueueJob),
+        (_options.Dedup, _wire.Dedup),
+        (_options.Backoff, _wire.Backoff),
+        (_options.KeyPolicy, _wire.PolicyPatch),
+        (_options.Retention, _wire.RetentionPatch),
+        (_options.QueueSettings, _wire.QueuePatch),
+        (_options.PatternSettings, _wire.QueuePatternPatch),
+    ],
+)
+def test_the_options_are_those_of_the_wire(ours, theirs):
+    assert ours.__annotations__.keys() == theirs.__annotations__.keys()
+
+
+def test_calls_look_like_ordinary_methods():
+    assert inspect.iscoroutinefunction(onelane.AsyncClient().cancel)
+    assert not inspect.iscoroutinefunction(onelane.Client().cancel)
+    assert list(inspect.signature(onelane.Client().cancel).parameters) == ["id", "force"]
+    fake = mock.create_autospec(onelane.Client, instance=True)
+    fake.cancel("id")
+    with pytest.raises(TypeError):
+        fake.cancel("id", forced=True)

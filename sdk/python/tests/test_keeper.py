@@ -1,0 +1,133 @@
+"""The helper process, and what it does while the worker's own is blocked, stopped or dead."""
+
+import os
+import signal
+import subprocess
+import time
+
+import pytest
+from support import PATIENCE, eventually, is_alive, keeper_of, program
+
+LEASE = 2
+WORKER = f"""
+import ctypes, multiprocessing, os, sys, time, onelane
+
+def hog(job):
+    print("hog")
+    ctypes.PyDLL(None).read(0, ctypes.create_string_buffer(1), 1)  # which keeps the GIL
+
+def sleep(job):
+    print("sleep")
+    try:
+        job.sleep({PATIENCE})
+    finally:
+        print(job.stop_reason)
+
+def fork(job):
+    if not os.fork():
+        os.read(0, 1)
+        os._exit(0)
+    print("forked")
+
+def terminate(job):
+    child = multiprocessing.get_context("fork").Process(target=time.sleep, args=[{PATIENCE}])
+    child.start()
+    while child.is_alive():
+        child.terminate()
+        child.join(0.1)
+    return child.exitcode
+
+handlers = dict(hog=hog, sleep=sleep, fork=fork, terminate=terminate, quick=lambda job: job.attempt)
+onelane.Client().worker(handlers, lease={LEASE}, grace="1h", per_key=5).run()
+"""
+
+
+@pytest.fixture
+def worker(client):
+    with program(WORKER, client, start_new_session=True, stderr=subprocess.PIPE) as process:
+        yield process
+
+
+def unblock(worker):
+    worker.stdin.write("x")
+    worker.stdin.flush()
+
+
+def test_no_job_loses_its_lease_while_a_handler_holds_the_interpreter(client, worker):
+    behind = {"kind": "quick", "key": "a", "timeout": "100ms"}
+    jobs = client.enqueue_many([behind, {"kind": "hog", "key": "a"}, behind])
+    assert worker.stdout.readline() == "hog\n"
+    jobs += client.enqueue_many({"kind": "quick", "payload": "x" * 200_000, "timeout": "100ms"} for _ in range(5))
+    time.sleep(LEASE)
+    late = client.enqueue("quick")
+    time.sleep(LEASE)
+    assert client.get_job(late.id)["state"] == "waiting"
+    unblock(worker)
+    for job in [*jobs, late]:
+        stored = client.wait(job.id, timeout=PATIENCE)
+        assert (stored["state"], stored["attempt"], stored["lost_leases"]) == ("done", 1, 0)
+
+
+def test_a_handler_that_never_lets_go_loses_its_lease_after_its_timeout(client, worker):
+    jobs = client.enqueue_many({"kind": kind, "key": "a", "timeout": "100ms"} for kind in ("hog", "quick"))
+    assert worker.stdout.readline() == "hog\n"
+    eventually(lambda: all(client.get_job(job.id)["state"] == "waiting" for job in jobs))
+    assert client.get_job(jobs[0].id)["lost_leases"] == 1
+
+
+def test_a_frozen_worker_neither_renews_nor_claims(client, worker):
+    job = client.enqueue("sleep")
+    assert worker.stdout.readline() == "sleep\n"
+    worker.send_signal(signal.SIGSTOP)
+    eventually(lambda: client.get_job(job.id)["lost_leases"])
+    time.sleep(0.3)
+    assert client.get_job(job.id)["state"] == "waiting"
+    client.cancel(job.id)
+    worker.send_signal(signal.SIGCONT)
+    assert worker.stdout.readline() == "lease_lost\n"
+    assert client.result(client.enqueue("quick").id, timeout=PATIENCE) == 1
+
+
+def test_the_keeper_ends_with_a_parent_whose_fork_lives_on(client, worker):
+    client.enqueue("fork")
+    assert worker.stdout.readline() == "forked\n"
+    keeper = keeper_of(worker.pid)
+    worker.kill()
+    eventually(lambda: not is_alive(keeper))
+
+
+def test_the_death_of_the_keeper_stops_the_handlers_and_the_worker(client, worker):
+    client.enqueue("sleep")
+    assert worker.stdout.readline() == "sleep\n"
+    os.kill(keeper_of(worker.pid), signal.SIGKILL)
+    assert worker.stdout.readline() == "lease_lost\n"
+    assert worker.wait() == 1
+    assert "WorkerError: the worker's helper process ended" in worker.stderr.read()
+
+
+def test_the_keeper_outlasts_signals_and_a_second_one_ends_the_grace(client, worker):
+    first, second = client.enqueue_many([{"kind": "sleep", "key": "a"}] * 2)
+    assert worker.stdout.readline() == "sleep\n"
+    keeper = keeper_of(worker.pid)
+    os.kill(keeper, signal.SIGTERM)
+    os.killpg(worker.pid, signal.SIGINT)
+    eventually(lambda: client.get_job(second.id)["state"] == "waiting")
+    assert client.get_job(first.id)["state"] == "running"
+    os.killpg(worker.pid, signal.SIGTERM)
+    assert (worker.stdout.readline(), worker.wait()) == ("shutdown\n", 0)
+    stored = client.get_job(first.id)
+    assert (stored["state"], stored["failures"], stored["lost_leases"]) == ("waiting", 0, 0)
+    assert not is_alive(keeper)
+
+
+def test_a_process_that_a_handler_forks_can_be_terminated(client, worker):
+    assert client.result(client.enqueue("terminate").id, timeout=PATIENCE) == -signal.SIGTERM
+
+
+def test_an_idle_worker_stops_during_an_outage(proxied, proxy, start):
+    running = start(proxied.worker({"k": print}, grace="1h"))
+    eventually(lambda: len(proxy.requests) > 1)
+    proxy.rule = lambda *_: 503
+    running.worker.stop()
+    running.join()
+    assert proxy.requests[-1][1]["resent"]
