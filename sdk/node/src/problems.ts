@@ -3,7 +3,9 @@ import { camelCase } from "./naming.js";
 import type * as Wire from "./wire.js";
 
 const CLASSES = new Map<string, typeof errors.OnelaneError>(
-  Object.values(errors).map((Class) => [new Class("").code, Class]),
+  Object.values(errors)
+    .filter((value) => typeof value === "function") // in CommonJS the module is among them, as its default
+    .map((Class) => [new Class("").code, Class]),
 );
 
 /** Returns an error about `field`. */
