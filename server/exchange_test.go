@@ -154,6 +154,27 @@ func TestAResentClaimGetsItsJobsAndNoOthers(t *testing.T) {
 	})
 }
 
+func TestAnExchangeMayNameALapsedAttemptBesideItsSuccessor(t *testing.T) {
+	onEachStore(t, func(t *testing.T, s *site) {
+		s.fill("q", 2)
+		lapsed := s.exchange(1, claimOf(2, "q")).Jobs
+		s.advance(time.Hour)
+		var current []leased
+		for seq := 2; len(current) < 2; seq++ {
+			current = append(current, s.exchange(seq, claimOf(2, "q", `"wait": "1m"`)).Jobs...)
+		}
+		if current[0].ID != lapsed[0].ID {
+			slices.Reverse(current)
+		}
+		renewed := s.exchange(10, list("renew", lapsed[0].with(), current[0].with(), current[1].with(), lapsed[1].with())).Renewed
+		for i, want := range []string{"lease_lost", "", "", "lease_lost"} {
+			equal(t, "a renewal's error", renewed[i].Error.Code, want)
+		}
+		settled := s.exchange(11, list("settle", lapsed[0].as("done"), current[0].as("done"), current[1].as("done"), lapsed[1].as("done")))
+		equal(t, "the states", settled.states(), []string{"lease_lost", "done", "done", "lease_lost"})
+	})
+}
+
 func TestResendingEndsAWait(t *testing.T) {
 	onEachStore(t, func(t *testing.T, s *site) {
 		claim := claimOf(1, "q", `"wait": "5m"`)

@@ -50,19 +50,21 @@ func (ws *Workers) recall(ctx context.Context, count int, describe func(i int) (
 }
 
 // nameClaims checks a call about count attempts, each of which describe names and checks.
+// Two may be of one job, which can come back to a worker that has yet to learn that it lost it.
 func nameClaims(list string, count int, describe func(i int) (Held, error)) ([]*recalled, error) {
-	claims, named := make([]*recalled, count), make(map[store.Ref]bool, count)
+	claims, named := make([]*recalled, count), make(map[attemptName]bool, count)
 	for i := range claims {
 		held, err := describe(i)
 		ref, idErr := jobs.ParseID(held.ID)
 		err = cmp.Or(err, idErr, limits.Between("fence", held.Fence, 1, 1<<53-1))
-		if err == nil && named[ref] {
-			err = limits.Invalid("id", "names a job for the second time")
+		name := attemptName{ref.ID, held.Fence}
+		if err == nil && named[name] {
+			err = limits.Invalid("id", "names an attempt for the second time")
 		}
 		if err != nil {
 			return nil, &JobError{List: list, Index: i, Err: err}
 		}
-		named[ref] = true
+		named[name] = true
 		claims[i] = &recalled{Claim: Claim{Partition: ref.Partition, Claimed: store.Claimed{ID: ref.ID, Fence: held.Fence}}}
 	}
 	return claims, nil
