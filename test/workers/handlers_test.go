@@ -86,6 +86,23 @@ func cancel(s *stage) {
 	s.expectUnharmed(ids[1])
 }
 
+// A job can come back to a worker whose handler still has its lost attempt. Ending that one must leave the new one alone.
+func holdTwoAttempts(s *stage) {
+	id, w := s.enqueue(s.stubborn()), s.start(settings{concurrency: 2, lease: shortLease})
+	stale := w.await(began, id)
+	succeed(s, s.client.ForceCancel(s.Context(), id))
+	succeed(s, s.client.Retry(s.Context(), id))
+	current := w.awaitNth(2, began, id)
+	w.await(told, id)
+	s.release(stale)
+	time.Sleep(shortLease * 3 / 2)
+	if stopped := w.reports(told, id); len(stopped) > 1 || stopped[0].fence != stale.fence {
+		s.Fatalf("the attempt with the fence %d was told to stop", current.fence)
+	}
+	s.release(current)
+	s.expectDone(id, standing{Attempt: 2, Calls: 2})
+}
+
 func offerUnknownKind(s *stage) {
 	added, err := s.client.Enqueue(s.Context(), onelane.JobSpec{Kind: "unknown", MaxAttempts: 1})
 	succeed(s, err)

@@ -25,6 +25,7 @@ type feature string
 
 const (
 	overHTTP           feature = "talks to onelane serve"
+	slots              feature = "runs several jobs at once"
 	runs               feature = "claims runs"
 	renewsUntilSettled feature = "renews a job whose handler has returned"
 )
@@ -47,7 +48,7 @@ func subjects() []subject {
 		{name: "Node", command: func(tb testing.TB) *exec.Cmd { return checkout.Node(tb, programs+"worker.mjs") }},
 		{name: "Python", command: func(tb testing.TB) *exec.Cmd { return checkout.Python(tb, programs+"worker.py", "threads") }},
 		{name: "asyncio", command: func(tb testing.TB) *exec.Cmd { return checkout.Python(tb, programs+"worker.py", "asyncio") }},
-		{name: "PHP", lacks: []feature{runs}, command: func(tb testing.TB) *exec.Cmd {
+		{name: "PHP", lacks: []feature{slots, runs}, command: func(tb testing.TB) *exec.Cmd {
 			return atRoot(tb, testenv.Require(tb, "php", "apt-get install php-cli"), programs+"worker.php")
 		}},
 	}
@@ -68,6 +69,7 @@ var scenarios = []struct {
 	{name: "timeout", play: timeOut},
 	{name: "an ignored timeout", play: ignoreTimeout},
 	{name: "cancel", play: cancel},
+	{name: "two attempts at one job", play: holdTwoAttempts, needs: slots},
 	{name: "an unknown kind", play: offerUnknownKind},
 	{name: "a result that is too large", play: returnTooMuch, needs: overHTTP},
 	{name: "a run cut by a failure", play: cutRunByFailure, needs: runs},
