@@ -1,0 +1,3 @@
+export { type BridgeOptions, bridge } from "./bridge.js";
+export type { MappedJob } from "./mapping.js";
+export type { SourceJob } from "./source.js";
