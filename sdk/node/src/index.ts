@@ -20,6 +20,7 @@ export * from "./errors.js";
 export { defineKind, type Kind, type KindOptions, type Schema } from "./kind.js";
 export type { Lock, LockOptions } from "./lock/lock.js";
 export type { Middleware } from "./middleware.js";
+export { type OpenTelemetry, tracing } from "./tracing.js";
 export type { BatchHandler, BatchOptions, Handler, Handlers, KindHandler } from "./worker/handlers.js";
 export type { BatchJob, Job } from "./worker/job.js";
 export type { WorkerOptions } from "./worker/options.js";

@@ -97,7 +97,7 @@ export class Worker implements AsyncDisposable {
           if (message.type === "jobs") dispatcher.receive(message);
           else if (message.type === "trouble") report(errorOf(message.problem));
           else if (!message.problem) resolve();
-          else reject(renameField(errorOf(message.problem), (field) => field.replace(/^claim\./, "")));
+          else reject(renameField(errorOf(message.problem), optionOf));
         });
         const giveUp = () => {
           leftBehind = true;
@@ -132,4 +132,12 @@ export class Worker implements AsyncDisposable {
     const { untilIdle } = this;
     return { role: "worker", address: this.#host.address, name, queues, weights, perKey, lease, claimSize, untilIdle };
   }
+}
+
+/** Returns the worker's option that is behind a field of its requests. */
+function optionOf(field: string): string {
+  return field
+    .replace(/^claim\./, "")
+    .replace(/^queue$/, "queues")
+    .replace(/^worker$/, "name");
 }

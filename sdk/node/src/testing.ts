@@ -1,0 +1,82 @@
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { JobInfo } from "./admin/jobs.js";
+import { Client, type ClientOptions } from "./client.js";
+import type { JobOptions } from "./enqueue/options.js";
+import type { Kind } from "./kind.js";
+import type { Handler } from "./worker/handlers.js";
+import type { WorkerOptions } from "./worker/options.js";
+
+/** A real client on a temporary SQLite file, so that every rule holds in a test as it does in production. */
+export class TestEnv implements AsyncDisposable {
+  /** Give it to the code under test. */
+  readonly client: Client;
+  readonly #folder: string;
+
+  private constructor(client: Client, folder: string) {
+    this.client = client;
+    this.#folder = folder;
+  }
+
+  /** Starts a server with an empty store. */
+  static async start(options?: Omit<ClientOptions, "url" | "token">): Promise<TestEnv> {
+    const folder = await mkdtemp(join(tmpdir(), "onelane-"));
+    try {
+      return new TestEnv(await Client.embedded(join(folder, "onelane.db"), options), folder);
+    } catch (error) {
+      await rm(folder, { recursive: true });
+      throw error;
+    }
+  }
+
+  /** Runs jobs until none is running and none can start. Those that are delayed, paced or in backoff stay. */
+  async work(options: Omit<WorkerOptions, "drain">): Promise<void> {
+    const worker = this.client.worker({ onError() {}, ...options, drain: true });
+    worker.untilIdle = true;
+    await worker.run({ handleSignals: false });
+  }
+
+  /** Enqueues one job, calls `work` with `handler`, and returns the job as that left it. */
+  async run<Input, Output = Input>(
+    kind: Kind<Input, Output> | string,
+    payload: Input,
+    handler: Handler<Output>,
+    options?: JobOptions,
+  ): Promise<JobInfo> {
+    const [enqueued] = await this.client.enqueueMany([{ ...options, kind, payload }]);
+    if (!enqueued?.id) throw enqueued?.error;
+    const { queue } = await this.client.jobs.get(enqueued.id);
+    const handlers = typeof kind === "string" ? { [kind]: handler as Handler } : [kind.handle(handler)];
+    await this.work({ queues: [queue], handlers });
+    return this.client.jobs.get(enqueued.id);
+  }
+
+  /** Returns the jobs of a kind in every queue, finished or not, in the order that they were enqueued. */
+  async enqueued(kind: Kind<never, unknown> | string): Promise<JobInfo[]> {
+    const jobs = new Map<string, JobInfo>();
+    for await (const queue of this.client.queues.list()) {
+      const filter = { queue: queue.name, kind: typeof kind === "string" ? kind : kind.name };
+      for await (const job of this.client.jobs.list(filter)) jobs.set(job.id, job);
+    }
+    return [...jobs.values()].sort((a, b) => (a.id < b.id ? -1 : 1));
+  }
+
+  /** Makes every job that is delayed, held or in backoff due now. */
+  async skipDelays(): Promise<void> {
+    for await (const queue of this.client.queues.list()) {
+      await this.client.jobs.change("promote", { queue: queue.name, all: true });
+    }
+  }
+
+  /** Stops the server, and removes its store. */
+  async close(): Promise<void> {
+    await this.client.close();
+    await rm(this.#folder, { recursive: true, force: true });
+  }
+
+  /** Closes it at the end of an `await using` block. */
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+}

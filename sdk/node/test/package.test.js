@@ -1,0 +1,118 @@
+import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { cpSync, existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { dirname, join } from "node:path";
+import { createInterface } from "node:readline";
+import { test } from "node:test";
+import { build } from "esbuild";
+import { Client } from "onelane";
+import { folder, node, packageFolder, until } from "./rig.js";
+
+const blocks = [...readFileSync(join(packageFolder, "README.md"), "utf8").matchAll(/^```(js|ts)\n(.*?)^```/gms)];
+const [[, , firstProgram]] = blocks;
+const bin = join(packageFolder, "bin/onelane.js");
+const require = createRequire(import.meta.url);
+const isGone = (url) =>
+  fetch(`${url}/healthz`).then(
+    () => false,
+    () => true,
+  );
+
+test("the manual's first program runs, and ends by itself", async (t) => {
+  const { stdout, stderr } = await node(["--input-type=module", "-e", firstProgram], { cwd: folder(t) });
+  assert.deepEqual([stdout, stderr], ["order:7 uses 1\norder:7 uses 2\n", ""]);
+});
+
+test("the manual's code type-checks, and so does CommonJS", async (t) => {
+  const cwd = folder(t);
+  for (const name of ["zod", "@opentelemetry", "@types"]) {
+    symlinkSync(join(dirname(require.resolve("zod/package.json")), "..", name), join(cwd, "node_modules", name));
+  }
+  writeFileSync(
+    join(cwd, "prelude.d.ts"),
+    `declare const client: import("onelane").Client, id: string;
+     declare const consume: import("onelane").Kind<{ order: string; qty: number }>;
+     declare function ship(...args: unknown[]): Promise<void>;
+     declare function insertAll(...args: unknown[]): Promise<void>;`,
+  );
+  for (const [i, [, , code]] of blocks.entries()) writeFileSync(join(cwd, `block${i}.mts`), `${code}\nexport {};`);
+  writeFileSync(
+    join(cwd, "common.cts"),
+    `import { Client, defineKind } from "onelane";
+     import { TestEnv } from "onelane/testing";
+     const kind = defineKind<{ qty: number }>("k");
+     TestEnv.start().then(({ client }) => client satisfies Client);
+     // @ts-expect-error: the payload has the wrong type
+     new Client().enqueue(kind, { qty: "1" });
+     // @ts-expect-error: there is no such field
+     kind.handle((job) => job.payload.amount);`,
+  );
+  const compilerOptions = { strict: true, noEmit: true, module: "nodenext", target: "es2022", types: ["node"] };
+  writeFileSync(join(cwd, "tsconfig.json"), JSON.stringify({ compilerOptions }));
+  const tsc = join(require.resolve("typescript/package.json"), "../bin/tsc");
+  await node([tsc], { cwd }).catch((error) => assert.fail(error.stdout));
+});
+
+for (const format of ["esm", "cjs"]) {
+  test(`a worker and a lock survive being bundled as ${format}`, async (t) => {
+    const cwd = folder(t);
+    const contents = `import { Client } from "onelane";
+      Client.embedded("a.db").then(async (client) => {
+        await client.enqueue("k");
+        await client.worker({ drain: true, fallback: () => client.withLock("a", () => console.log("ran")) }).run();
+        await client.lock("held at the end");
+      });`;
+    const outfile = join(cwd, format === "esm" ? "out.mjs" : "out.cjs");
+    const options = { bundle: true, minify: true, platform: "node", logLevel: "error" };
+    await build({ ...options, stdin: { contents, resolveDir: cwd }, format, outfile });
+    assert.equal((await node([outfile], { cwd })).stdout, "ran\n");
+  });
+}
+
+test("an embedded server is private, keeps its jobs at any path, and stops on close", async (t) => {
+  const path = join(folder(t), "a b?c=%41#.db");
+  const first = await Client.embedded(path);
+  const { id } = await first.enqueue("k", 7);
+  await assert.rejects(new Client({ url: first.url, token: "" }).info(), { code: "unauthorized" });
+  await first.close();
+  assert.ok(existsSync(path) && (await isGone(first.url)));
+  const second = await Client.embedded(path);
+  assert.equal((await second.jobs.get(id)).payload, 7);
+  await second.close();
+  await assert.rejects(Client.embedded(join(path, "below-a-file.db")), /did not start a server: .*below-a-file/);
+});
+
+test("an embedded server ends with a parent that is killed", async (t) => {
+  const program = `require("onelane").Client.embedded("a.db").then((c) => (console.log(c.url), setInterval(() => {}, 1e3)))`;
+  const parent = spawn(process.execPath, ["-e", program], { cwd: folder(t) });
+  const [url] = await once(createInterface(parent.stdout), "line");
+  const wasGone = await isGone(url);
+  parent.kill("SIGKILL");
+  assert.equal(wasGone, false);
+  await until(() => isGone(url));
+});
+
+test("the binary comes from the platform's package, or is said to be missing", async (t) => {
+  const cwd = folder(t);
+  for (const name of ["bin", "dist/esm", "package.json"])
+    cpSync(join(packageFolder, name), join(cwd, name), { recursive: true });
+  const run = (binary = "") =>
+    node(["bin/onelane.js", "--help"], { cwd, env: { ...process.env, ONELANE_BINARY: binary } });
+  const name = `@onelane/${process.platform}-${process.arch}`;
+  await assert.rejects(run(), { code: 1, stderr: new RegExp(`install ${name}`) });
+  await assert.rejects(run(join(cwd, "absent")), { code: 1, stderr: /absent/ });
+  mkdirSync(join(cwd, "node_modules", name, "bin"), { recursive: true });
+  symlinkSync(process.env.ONELANE_BINARY, join(cwd, "node_modules", name, "bin/onelane"));
+  assert.match((await run()).stdout, /serve/);
+});
+
+test("the command passes on signals and the exit code", async (t) => {
+  const env = { ...process.env, ONELANE_BINARY: process.execPath };
+  const program = `process.on("SIGTERM", () => process.exit(42)); console.log("ready"); setTimeout(() => {}, 60e3)`;
+  const command = spawn(process.execPath, [bin, "-e", program], { cwd: folder(t), env });
+  await once(command.stdout, "data");
+  command.kill("SIGTERM");
+  assert.deepEqual(await once(command, "exit"), [42, null]);
+});
