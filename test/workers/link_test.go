@@ -92,7 +92,9 @@ func (l *link) carry(worker net.Conn, upstream string) {
 		return
 	}
 	var doomed atomic.Pointer[fault] // what awaits the next reply
+	hungUp := make(chan struct{})
 	go func() {
+		defer close(hungUp)
 		defer server.Close()
 		forward(server, worker, func(request []byte) bool {
 			f := l.fault.Load()
@@ -111,7 +113,7 @@ func (l *link) carry(worker net.Conn, upstream string) {
 		}
 		f := doomed.Load()
 		if f != nil && f.harm == silenceReply {
-			_, _ = io.Copy(io.Discard, server) // until the worker gives up
+			<-hungUp
 		}
 		return f == nil
 	})

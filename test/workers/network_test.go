@@ -68,16 +68,14 @@ func refuseSettle(s *stage) {
 	s.expect(s.job(id), standing{State: onelane.StateRunning, Attempt: 1, Calls: 1})
 }
 
-func restartServer(s *stage) {
-	if s.usesServer() {
-		finishInOutage(s, func() { s.server.Kill() }, s.startServer)
-	} else {
-		finishInOutage(s, func() { s.redis.Kill() }, func() { s.redis.Restart(s) })
-	}
-}
+func restartServer(s *stage) { finishInOutage(s, s.server.Kill, s.startServer) }
 
-// Redis is frozen, so a try that was given up may still be carried out, beside the one that replaced it.
-func stopStore(s *stage) { finishInOutage(s, func() { s.redis.Freeze(s) }, func() { s.redis.Thaw(s) }) }
+func restartStore(s *stage) { finishInOutage(s, s.redis.Kill, func() { s.redis.Restart(s) }) }
+
+// A try that was given up may still be carried out, beside the one that replaced it.
+func freezeStore(s *stage) {
+	finishInOutage(s, func() { s.redis.Freeze(s) }, func() { s.redis.Thaw(s) })
+}
 
 // finishInOutage has one job return, and the worker's other slot wait for work, while nothing can be stored.
 func finishInOutage(s *stage, begin, end func()) {

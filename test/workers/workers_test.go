@@ -81,8 +81,9 @@ var scenarios = []struct {
 	{name: "a success that cannot be delivered", play: cutSettles},
 	{name: "a success that is held up past the lease", play: cutSettlesPastLease, needs: renewsUntilSettled},
 	{name: "a success that is refused", play: refuseSettle, needs: overHTTP},
-	{name: "a restarted server", play: restartServer},
-	{name: "a store outage", play: stopStore},
+	{name: "a restarted server", play: restartServer, needs: overHTTP},
+	{name: "a store outage", play: restartStore},
+	{name: "a frozen store", play: freezeStore},
 	{name: "a store outage past the lease", play: stopStorePastLease},
 
 	{name: "its name", play: readName},
