@@ -22,10 +22,10 @@ const isGone = (url) =>
 
 test("the manual's first program runs, and ends by itself", async (t) => {
   const { stdout, stderr } = await node(["--input-type=module", "-e", firstProgram], { cwd: folder(t) });
-  assert.deepEqual([stdout, stderr], ["order:7 uses 1\norder:7 uses 2\n", ""]);
+  assert.deepEqual([stdout, stderr], ["order:7 1\norder:7 2\norder:7 3\n", ""]);
 });
 
-test("the manual's code type-checks, and so does CommonJS", async (t) => {
+test("the manual's TypeScript type-checks, and so does CommonJS", async (t) => {
   const cwd = folder(t);
   for (const name of ["zod", "@opentelemetry", "@types"]) {
     symlinkSync(join(dirname(require.resolve("zod/package.json")), "..", name), join(cwd, "node_modules", name));
@@ -37,7 +37,7 @@ test("the manual's code type-checks, and so does CommonJS", async (t) => {
      declare function ship(...args: unknown[]): Promise<void>;
      declare function insertAll(...args: unknown[]): Promise<void>;`,
   );
-  for (const [i, [, , code]] of blocks.entries()) writeFileSync(join(cwd, `block${i}.mts`), `${code}\nexport {};`);
+  for (const [i, [, , code]] of blocks.slice(1).entries()) writeFileSync(join(cwd, `block${i}.mts`), `${code}\nexport {};`);
   writeFileSync(
     join(cwd, "common.cts"),
     `import { Client, defineKind } from "onelane";
