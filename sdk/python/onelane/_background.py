@@ -8,16 +8,34 @@ import os
 import selectors
 import sys
 import threading
-from collections.abc import Coroutine
-from concurrent.futures import Future
-from typing import TypeVar
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import ParamSpec, TypeVar
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 _starting = threading.Lock()
 _loop: asyncio.AbstractEventLoop | None = None
 inherited: list[object] = []
 """What a fork copied from the parent. It is kept, since collecting it could shut the parent's connections down."""
+
+
+class Threads(ThreadPoolExecutor):
+    """A thread for each call. The standard pool refuses work once the main thread has ended, though others go on."""
+
+    def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
+        future: Future[T] = Future()
+        future.set_running_or_notify_cancel()
+
+        def call() -> None:
+            try:
+                future.set_result(fn(*args, **kwargs))
+            except BaseException as error:
+                future.set_exception(error)
+
+        threading.Thread(target=call, name="onelane", daemon=True).start()
+        return future
 
 
 def _start() -> asyncio.AbstractEventLoop:
@@ -28,6 +46,7 @@ def _start() -> asyncio.AbstractEventLoop:
                 loop = asyncio.new_event_loop()
             else:  # unlike epoll, poll leaves nothing in the kernel for a fork to share
                 loop = asyncio.SelectorEventLoop(selectors.PollSelector())
+            loop.set_default_executor(Threads())  # which looks up host names
             threading.Thread(target=loop.run_forever, name="onelane-io", daemon=True).start()
             _loop = loop
         return _loop

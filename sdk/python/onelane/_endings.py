@@ -31,6 +31,9 @@ class RetryIn(Exception):
         self.code = code
         super().__init__(message or f"retry in {self.delay}")
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.delay, *self.args), vars(self)
+
 
 class Snooze(Exception):
     """Raise it in a handler to run again after `delay`, and count no failure."""

@@ -87,6 +87,19 @@ def test_https_under_a_prefix_needs_a_trusted_certificate(client, token, tmp_pat
             assert secure.result(job.id) == 21
 
 
+def test_a_thread_can_call_after_the_main_thread_has_ended(client):
+    source = """
+        import os, threading, onelane
+        client = onelane.Client(os.environ["ONELANE_URL"].replace("127.0.0.1", "localhost"))
+        def enqueue():
+            threading.main_thread().join()
+            print(client.enqueue("k").outcome)
+        threading.Thread(target=enqueue).start()
+    """
+    with program(source, client) as process:
+        assert process.stdout.read() == "created\n"
+
+
 def test_a_read_is_resent_and_an_action_is_not(proxied, proxy):
     job = proxied.enqueue("k")
     faults = iter(["drop", None, "drop"])

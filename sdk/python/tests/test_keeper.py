@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import threading
 import time
 
 import pytest
@@ -75,6 +76,31 @@ def test_a_handler_that_never_lets_go_loses_its_lease_after_its_timeout(client, 
     assert client.get_job(jobs[0].id)["lost_leases"] == 1
 
 
+def test_a_handler_that_ignores_its_timeout_loses_its_lease_and_keeps_its_slot(client, start):
+    release = threading.Event()
+    job = client.enqueue("k", timeout="100ms")
+    start(client.worker({"k": lambda job: release.wait(2 * PATIENCE)}, concurrency=1, lease=1))
+    try:
+        eventually(lambda: client.get_job(job.id)["lost_leases"])
+        time.sleep(0.2)
+        assert client.get_job(job.id)["state"] == "waiting"
+    finally:
+        client.cancel(job.id)
+        release.set()
+
+
+async def test_a_blocked_loop_keeps_its_lease_and_claims_nothing(env, client):
+    async def block(job):
+        time.sleep(LEASE)  # noqa: ASYNC251
+        late = client.enqueue("late")
+        time.sleep(LEASE / 4)  # noqa: ASYNC251
+        return [client.get_job(late.id)["state"], job.stopped]
+
+    job = client.enqueue("block")
+    await env.async_client.worker({"block": block, "late": lambda job: None}, lease=LEASE, drain=True).run()
+    assert client.result(job.id) == ["waiting", False]
+
+
 def test_a_frozen_worker_neither_renews_nor_claims(client, worker):
     job = client.enqueue("sleep")
     assert worker.stdout.readline() == "sleep\n"
@@ -105,13 +131,15 @@ def test_the_death_of_the_keeper_stops_the_handlers_and_the_worker(client, worke
     assert "WorkerError: the worker's helper process ended" in worker.stderr.read()
 
 
-def test_the_keeper_outlasts_signals_and_a_second_one_ends_the_grace(client, worker):
+def test_the_keeper_outlasts_signals_and_a_later_one_ends_the_grace(client, worker):
     first, second = client.enqueue_many([{"kind": "sleep", "key": "a"}] * 2)
     assert worker.stdout.readline() == "sleep\n"
     keeper = keeper_of(worker.pid)
     os.kill(keeper, signal.SIGTERM)
     os.killpg(worker.pid, signal.SIGINT)
+    os.killpg(worker.pid, signal.SIGTERM)  # too soon to count
     eventually(lambda: client.get_job(second.id)["state"] == "waiting")
+    time.sleep(1)
     assert client.get_job(first.id)["state"] == "running"
     os.killpg(worker.pid, signal.SIGTERM)
     assert (worker.stdout.readline(), worker.wait()) == ("shutdown\n", 0)

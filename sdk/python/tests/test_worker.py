@@ -3,6 +3,7 @@ import contextvars
 import gc
 import json
 import math
+import pickle
 import sys
 import threading
 import urllib.request
@@ -31,12 +32,13 @@ def test_each_way_to_end_a_job(env, client):
         await asyncio.sleep(0)
         return value
 
+    from_a_pool = pickle.loads(pickle.dumps(RetryIn("1h", "busy", code="quota")))
     cases = {  # a handler, and the job's state, failures, and last error's code and message
         "raises": (raising(ValueError("boom\ud800")), "retrying", 1, None, "ValueError: boom\\ud800"),
         "unprintable": (raising(Unprintable()), "retrying", 1, None, "Unprintable"),
         "exits": (lambda job: sys.exit(3), "retrying", 1, None, "SystemExit: 3"),
         "permanent": (raising(Permanent("no: way", code="stock")), "failed", 1, "stock", "no: way"),
-        "retries": (raising(RetryIn("1h", "busy", code="quota")), "retrying", 1, "quota", "busy"),
+        "retries": (raising(from_a_pool), "retrying", 1, "quota", "busy"),
         "nan": (lambda job: {"a": math.nan}, "failed", 1, "bad_result", "result.a"),
         "large": (lambda job: "x" * (2 << 20), "failed", 1, "bad_result", "result"),
         "huge": (lambda job: "x" * (40 << 20), "failed", 1, "bad_result", "result"),

@@ -5,9 +5,12 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from queue import SimpleQueue
 from types import FrameType
+
+_ECHO = 1  # a launcher may pass on a signal that its whole group has already had
 
 
 class Stop:
@@ -16,6 +19,7 @@ class Stop:
     def __init__(self) -> None:
         self.asked = False
         self.at_once = False
+        self.first_signal = 0.0
         self.alarm: SimpleQueue[None] = SimpleQueue()
 
     def ask(self, *, at_once: bool = False) -> None:
@@ -45,8 +49,10 @@ def stopped_by_signals(stop: Stop) -> Iterator[None]:
 
 
 def _heard(number: int, frame: FrameType | None) -> None:
+    now = time.monotonic()
     for stop in _stops:
-        stop.ask(at_once=stop.asked)
+        stop.first_signal = stop.first_signal or now
+        stop.ask(at_once=now - stop.first_signal >= _ECHO)
 
 
 def _restore() -> None:

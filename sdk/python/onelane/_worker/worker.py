@@ -5,9 +5,9 @@ import contextlib
 import dataclasses
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar, overload
 
+from .._background import Threads
 from .._durations import Duration, seconds
 from .._errors import InvalidError
 from .._json import Json
@@ -124,7 +124,7 @@ class Worker(_BaseWorker):
     def run(self, *, handle_signals: bool = True) -> None:
         """Run jobs until `stop`, or with `drain` until none is left. It rides out any outage.
 
-        On the main thread, SIGTERM and SIGINT stop it too, and a second one ends the grace period.
+        On the main thread, SIGTERM and SIGINT stop it too, and another, a second or more later, ends the grace period.
         """
         with self._session(None, handle_signals) as session:
             session.run()
@@ -136,9 +136,7 @@ class AsyncWorker(_BaseWorker):
     async def run(self, *, handle_signals: bool = True) -> None:
         """Run jobs as `Worker.run` does. Cancelling it stops the worker with no grace period."""
         with self._session(asyncio.current_task(), handle_signals) as session:
-            thread = ThreadPoolExecutor(1, "onelane-worker")  # not the loop's, which handlers may fill
-            running = asyncio.get_running_loop().run_in_executor(thread, session.run)
-            thread.shutdown(wait=False)
+            running = asyncio.wrap_future(Threads().submit(session.run))
             try:
                 await asyncio.shield(running)
             except asyncio.CancelledError:
