@@ -19,19 +19,16 @@ import (
 	"github.com/onelane-go/onelane/test/internal/checkout"
 )
 
-func TestTheBinaryOfAnArchiveRunsTheDemo(t *testing.T) {
+func TestEachFormOfAReleaseRunsTheDemo(t *testing.T) {
 	const version = "v1.2.3-test"
 	dir := t.TempDir()
-	release := checkout.Command(t, dir, checkout.Path(t, "scripts/release"), version, runtime.GOOS+"/"+runtime.GOARCH)
+	release := checkout.Command(t, dir, checkout.Path(t, "scripts/release"), version, thisTarget)
 	release.Env = append(release.Env, "ONELANE_DIST="+dir)
 	checkout.Output(t, release)
 
 	name := fmt.Sprintf("onelane_%s_%s_%s", version[1:], runtime.GOOS, runtime.GOARCH)
 	archive := filepath.Join(dir, version, name+".tar.gz")
-	want := fmt.Sprintf("%x  %s.tar.gz\n", sha256.Sum256([]byte(checkout.Read(t, archive))), name)
-	if sums := checkout.Read(t, filepath.Join(dir, version, "SHA256SUMS")); sums != want {
-		t.Errorf("the checksums are %q, want %q", sums, want)
-	}
+	wantChecksums(t, filepath.Join(dir, version))
 	checkout.Output(t, checkout.Command(t, dir, "tar", "-xzf", archive))
 	for _, file := range []string{"LICENSE", "README.md"} {
 		if checkout.Read(t, filepath.Join(dir, name, file)) != checkout.Read(t, checkout.Path(t, file)) {
@@ -39,6 +36,29 @@ func TestTheBinaryOfAnArchiveRunsTheDemo(t *testing.T) {
 		}
 	}
 	wantWorking(t, filepath.Join(dir, name, "onelane"), version)
+
+	for _, user := range []user{nodeUser(t, filepath.Join(dir, version)), pythonUser(t, filepath.Join(dir, version))} {
+		if said := user.onelane("version"); !strings.HasPrefix(said, "onelane "+version+" ") {
+			t.Errorf("%s says %q, want %s", user.command, said, version)
+		}
+		if said := user.onelane("demo"); !strings.Contains(said, "checks passed") {
+			t.Errorf("%s demo printed:\n%s", user.command, said)
+		}
+	}
+}
+
+func wantChecksums(t *testing.T, dist string) {
+	t.Helper()
+	files := glob(t, dist, "onelane*")
+	sums := slices.Collect(strings.Lines(checkout.Read(t, filepath.Join(dist, "SHA256SUMS"))))
+	if len(files) != 4 || len(sums) != 4 {
+		t.Errorf("want an archive, two npm packages and a wheel, but there are %q with the checksums %q", files, sums)
+	}
+	for _, file := range files {
+		if want := fmt.Sprintf("%x  %s\n", sha256.Sum256([]byte(checkout.Read(t, file))), filepath.Base(file)); !slices.Contains(sums, want) {
+			t.Errorf("the checksums %q lack %q", sums, want)
+		}
+	}
 }
 
 // This installs the last commit as a published module would be, but with git
