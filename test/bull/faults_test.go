@@ -9,6 +9,7 @@ import (
 
 	"github.com/onelane-go/onelane"
 	"github.com/onelane-go/onelane/internal/testkit/testenv"
+	"github.com/onelane-go/onelane/test/internal/checkout"
 )
 
 func (r *rig) lockHolder() string {
@@ -206,5 +207,22 @@ func TestAnOldWorkersJobHoldsUpItsKeyUntilItsLockLapses(t *testing.T) {
 		r.expectRan("k0")
 		r.redis.Do(r, "DEL", "bull:scans:1:lock")
 		r.expectScans(2, 3)
+	})
+}
+
+func TestABridgeThatIsStoppedWhileItsRedisIsDownGivesUpTheLock(t *testing.T) {
+	t.Parallel()
+	eachLibrary(t, func(r *rig) {
+		source := testenv.StartRedis(r)
+		cmd := checkout.Node(r, "test/bull/function.cjs", r.library, source.URL())
+		input, err := cmd.StdinPipe()
+		r.must(err)
+		program := r.start(cmd)
+		r.leader([]*testenv.Process{program})
+		source.Kill()
+		testenv.Eventually(r, "several reports", func() bool { return strings.Count(program.Output(), "ECONNREFUSED") > 1 })
+		fmt.Fprintln(input)
+		testenv.Eventually(r, "the bridge to stop", func() bool { return strings.Contains(program.Output(), "stopped") })
+		testenv.Eventually(r, "the lock to be free", func() bool { return r.lockHolder() == "" })
 	})
 }

@@ -1,11 +1,11 @@
-// A bridge as a function, from CommonJS. It stops when its input ends.
+// A bridge as a function, from CommonJS. A line of input stops it, and the program ends when its input does.
 const { Client } = require("onelane");
 const { bridge } = require("onelane/bull");
 
 const [from, url] = process.argv.slice(2);
 const stop = new AbortController();
-process.stdin.on("end", () => stop.abort()).resume();
 const client = new Client();
+process.stdin.on("data", () => stop.abort()).on("end", () => client.close());
 bridge({
   client,
   from,
@@ -13,4 +13,4 @@ bridge({
   queueOptions: from === "bull" ? { redis: url } : { connection: { url } },
   map: (job) => ({ queue: "moved", key: `order:${job.data.key}`, payload: [job.data.n] }),
   signal: stop.signal,
-}).finally(() => client.close());
+}).then(() => console.log("stopped"));

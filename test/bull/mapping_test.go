@@ -149,8 +149,10 @@ func TestTheBridgeIsAFunction(t *testing.T) {
 		program := r.start(cmd)
 		r.ending(r.add(job)[0])
 		expectJob(r, r.jobs("moved")[0], kind+" order:7 [3]")
+		fmt.Fprintln(input)
+		testenv.Eventually(r, "the bridge to stop", func() bool { return program.Output() == "stopped\n" })
 		r.must(input.Close())
-		if code := program.Wait(r); code != 0 || program.Output() != "" {
+		if code := program.Wait(r); code != 0 {
 			r.Errorf("the program ended with %d", code)
 		}
 	})

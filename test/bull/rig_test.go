@@ -126,7 +126,7 @@ func (r *rig) startProxy() {
 			if hook := r.onEnqueue.Swap(nil); hook != nil {
 				body, _ := io.ReadAll(request.Body)
 				(*hook)(func() {
-					proxy.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest("POST", "http://"+r.addr+"/v1/enqueue", bytes.NewReader(body)))
+					proxy.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "http://"+r.addr+"/v1/enqueue", bytes.NewReader(body)))
 				})
 				panic(http.ErrAbortHandler)
 			}

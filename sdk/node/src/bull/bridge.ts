@@ -34,7 +34,7 @@ export interface BridgeOptions<Data = unknown> {
   lease?: Duration | undefined;
   /** Names the source in the lock and in request ids: `prefix:queue` by default. Two Redis servers need two names. */
   name?: string | undefined;
-  /** Stops the bridge, within 5 s. Held jobs stay active for the next one. */
+  /** Stops the bridge, which gives the jobs in flight 5 s. Held jobs stay active for the next one. */
   signal?: AbortSignal | undefined;
   /** Hears of each job that the bridge fails, and of outages. By default they go to standard error. */
   onError?: ((error: Error) => void) | undefined;
@@ -71,7 +71,7 @@ export async function runBridge(options: BridgeOptions, load: (from: string) => 
     source.events.on("error", (error) => closed.signal.aborted || onError(error));
     const name = options.name ?? source.keyPrefix.slice(0, -1);
     const parts = { client, source, active, name, queue, map, hold, maxActive, resendWindow, onError };
-    await Promise.race([takeTurns(parts, lease, stop), stoppedForLong(stop, closed.signal)]);
+    await Promise.race([takeTurns(parts, lease, stop, closed.signal), stoppedForLong(stop, closed.signal)]);
   } finally {
     closed.abort();
     await source.close();
@@ -86,12 +86,18 @@ async function connect(source: Source): Promise<ActiveList> {
   return active;
 }
 
-async function takeTurns(bridge: Bridge, lease: number, stop: AbortSignal): Promise<void> {
+async function takeTurns(bridge: Bridge, lease: number, stop: AbortSignal, closed: AbortSignal): Promise<void> {
   while (!stop.aborted) {
     try {
       const lock = await bridge.client.lock(`bridge:${bridge.name}`, { lease, signal: stop });
-      // A lock that cannot be released lapses.
-      await new Turn(bridge, lock).run(stop).finally(() => lock.release().catch(() => {}));
+      const release = () => lock.release().catch(() => {}); // if that fails, it lapses
+      closed.addEventListener("abort", release); // a turn that waits for Redis may never return
+      try {
+        await new Turn(bridge, lock).run(stop);
+      } finally {
+        closed.removeEventListener("abort", release);
+        await release();
+      }
     } catch (error) {
       if (stop.aborted) return;
       if (error instanceof OnelaneError && FATAL.includes(error.code)) throw error;
