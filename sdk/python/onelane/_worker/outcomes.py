@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import traceback
+from typing import Literal
 
 from .. import _wire
 from .._endings import Permanent, RetryIn, Snooze, Stopped, StopReason
@@ -13,6 +14,8 @@ from .job import Claim
 _log = logging.getLogger("onelane")
 _MAX_RESULT = 64 << 20  # no server takes more
 
+_Name = Literal["done", "failed", "timed_out", "snoozed", "handed_back", "unhandled", "untried"]
+
 Outcome = tuple[bool, bytes]
 """Whether the job is done, and its encoded ending."""
 LET_GO: Outcome = (False, b"")
@@ -22,35 +25,33 @@ def is_interruption(error: BaseException | None) -> bool:
     return isinstance(error, Stopped | asyncio.CancelledError)
 
 
-def encode(claim: Claim, ending: _wire.Ending) -> Outcome:
+def _encode(claim: Claim, ending: _wire.Ending) -> Outcome:
     if claim.progress and ending["outcome"] != "untried":
         (ending["progress"],) = claim.progress
     return ending["outcome"] == "done", dumps(ending).encode()
 
 
-def _ending(claim: Claim) -> _wire.Ending:
-    return {"id": claim.wire["id"], "fence": claim.wire["fence"], "outcome": "done"}
+def _ending(claim: Claim, outcome: _Name) -> _wire.Ending:
+    return {"id": claim.wire["id"], "fence": claim.wire["fence"], "outcome": outcome}
 
 
 def given_back(claim: Claim) -> Outcome:
     """Only the first of a run can be handed back. The others can go back untried at any time."""
-    return encode(
-        claim, {**_ending(claim), "outcome": "handed_back" if claim.was_called and claim.has_turn else "untried"}
-    )
+    return _encode(claim, _ending(claim, "handed_back" if claim.was_called and claim.has_turn else "untried"))
 
 
 def unhandled(claim: Claim) -> Outcome:
-    return encode(claim, {**_ending(claim), "outcome": "unhandled"})
+    return _encode(claim, _ending(claim, "unhandled"))
 
 
 def returned(claim: Claim, result: object) -> Outcome:
-    ending = _ending(claim)
+    ending = _ending(claim, "done")
     if result is None:
-        return encode(claim, ending)
+        return _encode(claim, ending)
     try:
         check("result", result)
         ending["result"] = result
-        outcome = encode(claim, ending)
+        outcome = _encode(claim, ending)
         if len(outcome[1]) > _MAX_RESULT:
             raise InvalidError.of("result", "is over 64 MiB")
     except Exception as error:  # its work is done, and must not run again
@@ -59,16 +60,16 @@ def returned(claim: Claim, result: object) -> Outcome:
 
 
 def raised(claim: Claim, error: BaseException, stop: StopReason | None) -> Outcome:
-    wire, ending = claim.wire, _ending(claim)
+    wire = claim.wire
     if stop == "lease_lost":
         _log.warning("job %s (%s) has lost its lease, and is left to its next holder", wire["id"], wire["kind"])
         return LET_GO
     if stop == "shutdown" or (stop == "cancelled" and is_interruption(error)):
-        return encode(claim, {**ending, "outcome": "handed_back"})
+        return _encode(claim, _ending(claim, "handed_back"))
     if isinstance(error, Snooze) and stop != "timeout":
-        return encode(claim, {**ending, "outcome": "snoozed", "delay": error.delay})
+        return _encode(claim, {**_ending(claim, "snoozed"), "delay": error.delay})
 
-    ending["outcome"] = "timed_out" if stop == "timeout" else "failed"
+    ending = _ending(claim, "timed_out" if stop == "timeout" else "failed")
     ending["error"] = _cut("the handler was stopped" if stop and is_interruption(error) else _describe(error), 2048)
     if isinstance(error, Permanent | RetryIn | OnelaneError) and (code := getattr(error, "code", None)):
         ending["code"] = _cut(str(code), 100)
@@ -82,7 +83,7 @@ def raised(claim: Claim, error: BaseException, stop: StopReason | None) -> Outco
         exc_info=None if isinstance(error, Permanent | RetryIn) and not error.__cause__ else error,
         extra={"job_id": wire["id"], "queue": wire["queue"], "kind": wire["kind"]},
     )
-    return encode(claim, ending)
+    return _encode(claim, ending)
 
 
 def _describe(error: BaseException) -> str:
