@@ -53,16 +53,19 @@ export class Sender {
 /** HTTP to one server, over connections that are kept alive but keep no process alive. */
 export class Connection {
   readonly #url: string;
+  readonly #parse: (text: string) => object;
   readonly #prefix: string;
   readonly #transport: typeof http | typeof https;
   readonly #agent: http.Agent;
-  readonly #options: http.RequestOptions;
+  readonly #target: http.RequestOptions;
+  /** Names and values in turn, which is the form that costs Node least. */
+  readonly #headers: string[];
   /** The errors of tries that reached no server, and so had no effect. */
   readonly #undelivered = new WeakSet<Error>();
   #answered = false;
   #closed = false;
 
-  constructor({ url, token }: Address) {
+  constructor({ url, token }: Address, parseJson: (text: string) => object = parse) {
     const parsed = URL.canParse(url) ? new URL(url) : undefined;
     if (parsed?.protocol !== "http:" && parsed?.protocol !== "https:") {
       throw invalid("url", "must be the address of `onelane serve`, such as http://127.0.0.1:7410");
@@ -72,13 +75,15 @@ export class Connection {
     }
     if (/[^ -~]/.test(token)) throw invalid("token", "must be printable ASCII");
     this.#url = url;
+    this.#parse = parseJson;
     this.#prefix = parsed.pathname.replace(/\/+$/, "");
     this.#transport = parsed.protocol === "https:" ? https : http;
     // An idle connection is closed here before the server or a proxy would close it.
     this.#agent = new this.#transport.Agent({ keepAlive: true, timeout: 30_000 });
     const { hostname, port } = urlToHttpOptions(parsed);
-    const headers = { "content-type": "application/json", ...(token && { authorization: `Bearer ${token}` }) };
-    this.#options = { hostname, port, headers, agent: this.#agent };
+    this.#target = { hostname, port };
+    this.#headers = ["host", parsed.host, "content-type", "application/json"];
+    if (token) this.#headers.push("authorization", `Bearer ${token}`);
   }
 
   /** Whether the server has ever answered. */
@@ -113,7 +118,15 @@ export class Connection {
     return new Promise<{ status: number; text: string }>((resolve, reject) => {
       if (this.#closed) throw new UnavailableError("the client is closed");
       signal?.throwIfAborted();
-      const request = this.#transport.request({ ...this.#options, method, path: this.#prefix + path, signal });
+      const request = this.#transport.request({
+        hostname: this.#target.hostname,
+        port: this.#target.port,
+        agent: this.#agent,
+        method,
+        path: this.#prefix + path,
+        headers: [...this.#headers, "content-length", String(Buffer.byteLength(body ?? ""))],
+        signal,
+      });
       let connected = request.reusedSocket;
       if (!connected) {
         request.once("socket", (socket) => {
@@ -153,7 +166,7 @@ export class Connection {
   }
 
   #judge<T>(status: number, text: string): Answer<T> {
-    const body = status === 204 ? {} : parseObject(text);
+    const body = status === 204 ? {} : parseObject(text, this.#parse);
     const problem = body as Partial<Wire.Problem> | undefined;
     const fromOnelane = status < 300 ? body !== undefined : typeof problem?.code === "string" && "detail" in problem;
     if (fromOnelane) {
@@ -180,9 +193,9 @@ export function within(window: number): (error: OnelaneError, tries: number) => 
   return (_, tries) => window > 0 && (tries < 2 || now() < deadline);
 }
 
-function parseObject(text: string): object | undefined {
+function parseObject(text: string, parseJson: (text: string) => object): object | undefined {
   try {
-    return text.startsWith("{") ? parse<object>(text) : undefined;
+    return text.startsWith("{") ? parseJson(text) : undefined;
   } catch {
     return undefined;
   }

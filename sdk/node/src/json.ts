@@ -5,12 +5,17 @@ import { invalid } from "./problems.js";
 const DEEPEST = 1000;
 
 /**
- * Returns a value as JSON, or throws an error that gives the path of what JSON would change.
+ * Throws an error that gives the path of what JSON would change in a value.
  * An undefined property is left out, and `toJSON` is honoured, so a Date becomes its ISO text.
  */
-export function stringify(value: unknown, field: string, mostBytes = 64 << 20): string {
+export function checkJson(value: unknown, field: string): void {
   const flaw = value === undefined ? undefined : findFlaw(value, []);
   if (flaw) throw invalid(field + flaw.path, flaw.why);
+}
+
+/** Returns a value that passes {@link checkJson} as JSON. */
+export function stringify(value: unknown, field: string, mostBytes = 64 << 20): string {
+  checkJson(value, field);
   const text = JSON.stringify(value) ?? "null";
   if (text.length * 3 > mostBytes && Buffer.byteLength(text) > mostBytes) {
     throw new TooLargeError(`${field}: is over the limit of ${mostBytes} bytes`, { field });

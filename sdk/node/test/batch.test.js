@@ -129,3 +129,11 @@ test("a cancel or a timeout of one job costs the others nothing", async (t) => {
   assert.deepEqual(found, ["done 1", "cancelled", "done 1", "done 1", "failed 1"]);
   assert.equal((await client.jobs.get(results[4].id)).errors[0].code, "timeout");
 });
+
+test("the wait for a batch does not count toward a job's timeout", async (t) => {
+  const client = await serve(t);
+  const [{ id }] = await add(client, 1, { timeout: 100 });
+  start(client, { lease: "2s", handlers: { k: { batch() {}, maxWait: "3s" } } });
+  await until(async () => (await client.jobs.get(id)).state === "done" || (await client.jobs.get(id)).attempt > 1);
+  assert.deepEqual(await states(client, [{ id }]), ["done 1"]);
+});

@@ -204,3 +204,14 @@ test("a schema that answers late does not change the order of calls", async (t) 
   assert.equal((await Promise.allSettled(calls))[1].reason.field, "payload");
   assert.deepEqual(await lane(client, "a"), [60, 2, 3]);
 });
+
+test("many bad callers do not have each other's jobs sent again and again", async (t) => {
+  let sent = 0;
+  const client = await through(t, await serve(t), (body, pass) => {
+    sent += body.jobs.length;
+    return pass();
+  });
+  const results = await Promise.allSettled(range(200).map(() => client.enqueue("bad kind")));
+  assert.ok(results.every((result) => result.reason.field === "kind"));
+  assert.ok(sent < 1000, `${sent} jobs were sent`);
+});

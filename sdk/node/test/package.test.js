@@ -37,7 +37,8 @@ test("the manual's TypeScript type-checks, and so does CommonJS", async (t) => {
      declare function ship(...args: unknown[]): Promise<void>;
      declare function insertAll(...args: unknown[]): Promise<void>;`,
   );
-  for (const [i, [, , code]] of blocks.slice(1).entries()) writeFileSync(join(cwd, `block${i}.mts`), `${code}\nexport {};`);
+  for (const [i, [, , code]] of blocks.slice(1).entries())
+    writeFileSync(join(cwd, `block${i}.mts`), `${code}\nexport {};`);
   writeFileSync(
     join(cwd, "common.cts"),
     `import { Client, defineKind } from "onelane";

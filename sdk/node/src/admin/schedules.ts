@@ -1,7 +1,7 @@
 import type { Duration } from "../duration.js";
 import { type NewJob, wireJob } from "../enqueue/options.js";
 import { anything, checkOptions, duration, fields, filled, text } from "../fields.js";
-import { isPlainObject, stringify } from "../json.js";
+import { isPlainObject } from "../json.js";
 import { applyKind } from "../kind.js";
 import { type Native, native } from "../naming.js";
 import { invalid, renameField } from "../problems.js";
@@ -64,9 +64,7 @@ export class Schedules {
 async function scheduledJob(job: NewJob): Promise<Wire.QueueJob> {
   if (!isPlainObject(job as unknown)) throw invalid("job", "must be an object");
   try {
-    const converted = wireJob(await applyKind(job));
-    stringify(converted.payload, "payload");
-    return converted;
+    return wireJob(await applyKind(job));
   } catch (error) {
     throw renameField(error, (field) => `job.${field}`);
   }

@@ -1,7 +1,6 @@
 import { now } from "../clock.js";
 import { type Connection, Sender, within } from "../connection.js";
 import { OnelaneError, TooLargeError, UnavailableError } from "../errors.js";
-import { stringify } from "../json.js";
 import { errorOf, invalid, renameField } from "../problems.js";
 import type * as Wire from "../wire.js";
 import { type Enqueued, type EnqueueResult, type PlainJob, wireJob } from "./options.js";
@@ -30,8 +29,6 @@ interface Part {
   /** What it must not overtake or overlap: the keys of its jobs, and its call if that has other parts. */
   lanes: (string | Call)[];
   addedAt: number;
-  /** Set once a request that it shared was too large. */
-  alone?: true;
 }
 
 /** Lets concurrent enqueues share requests, in the order of their calls for each key. */
@@ -42,6 +39,8 @@ export class Merger {
   readonly #inFlight = new Set<Part[]>();
   #waiting: Part[] = [];
   #scheduled = false;
+  /** The most parts in a request. Each refusal halves it, so that many bad jobs do not have the rest sent as often. */
+  #mostParts = MOST_JOBS;
 
   constructor(connection: Connection, outageWindow: number) {
     this.#connection = connection;
@@ -76,23 +75,24 @@ export class Merger {
   #take(): Part[] {
     const waiting = this.#waiting;
     const split = this.#inFlight.size === 0 && waiting.length >= WORTH_SPLITTING;
-    const mostParts = split ? waiting.length / 2 : waiting.length;
+    const mostParts = Math.min(split ? waiting.length / 2 : waiting.length, this.#mostParts);
     const busy = new Set<string | Call>();
     for (const parts of this.#inFlight) for (const part of parts) for (const lane of part.lanes) busy.add(lane);
+    const isBusy = (lane: string | Call) => busy.has(lane);
 
     const taken: Part[] = [];
     const held: Part[] = [];
     let [jobs, size, next] = [0, 0, 0];
-    for (; next < waiting.length && taken.length < mostParts && !taken[0]?.alone; next++) {
+    for (; next < waiting.length && taken.length < mostParts; next++) {
       const part = waiting[next] as Part;
-      if (part.lanes.some((lane) => busy.has(lane))) {
+      if (part.lanes.some(isBusy)) {
         for (const lane of part.lanes) busy.add(lane);
         held.push(part);
         continue;
       }
       jobs += part.texts.length;
       size += part.size;
-      if (taken.length > 0 && (part.alone || jobs > MOST_JOBS || size > MOST_TEXT)) break;
+      if (taken.length > 0 && (jobs > MOST_JOBS || size > MOST_TEXT)) break;
       taken.push(part);
     }
     this.#waiting = held.concat(waiting.slice(next));
@@ -110,6 +110,7 @@ export class Merger {
     try {
       const answer = await this.#connection.resend(attempt, within(this.#outageWindow));
       this.#deliver(parts, answer.body.results);
+      this.#mostParts = Math.min(this.#mostParts * 2, MOST_JOBS);
     } catch (error) {
       this.#recover(parts, error);
     }
@@ -122,15 +123,14 @@ export class Merger {
     if (!Array.isArray(results)) throw invalid("url", "does not answer as `onelane serve` does");
     let next = 0;
     for (const { call, texts } of parts) {
-      const own = results.slice(next, next + texts.length);
-      next += texts.length;
-      // What follows a job whose outcome is unknown could overtake it.
-      const unknown = own.find((result) => result.error?.code === "unavailable")?.error;
-      for (const result of own) {
-        if (unknown && result.error === unknown) break;
-        call.results.push(result.error ? { error: errorOf(result.error) } : (result as Enqueued));
+      let unknown: OnelaneError | undefined;
+      for (const end = next + texts.length; next < end; next++) {
+        const result = results[next] as Wire.Enqueued;
+        if (result.error?.code === "unavailable") unknown ??= errorOf(result.error);
+        if (!unknown) call.results.push(result.error ? { error: errorOf(result.error) } : (result as Enqueued));
       }
-      if (unknown) this.#fail(call, errorOf(unknown));
+      // What follows a job whose outcome is unknown could overtake it.
+      if (unknown) this.#fail(call, unknown);
       else if (--call.partsLeft === 0) call.resolve(call.results);
     }
   }
@@ -142,7 +142,7 @@ export class Merger {
       let index = Number(named[1]);
       for (const part of parts) {
         if (index < part.texts.length) {
-          this.#waiting = parts.concat(this.#waiting);
+          this.#putBack(parts);
           const own = `jobs[${part.call.results.length + index}]`;
           renameField(error, (field) => field.replace(named[0], own));
           this.#fail(part.call, error);
@@ -152,13 +152,18 @@ export class Merger {
       }
     }
     if (error instanceof TooLargeError && parts.length > 1) {
-      this.#waiting = parts.map((part): Part => ({ ...part, alone: true })).concat(this.#waiting);
+      this.#putBack(parts);
       return;
     }
     const isOverdue = (part: Part) => error instanceof UnavailableError && now() - part.addedAt > this.#outageWindow;
     const failed = new Set([...parts, ...this.#waiting.filter(isOverdue)].map((part) => part.call));
     this.#waiting = this.#waiting.filter((part) => !failed.has(part.call));
     for (const call of failed) reject(call, error);
+  }
+
+  #putBack(parts: Part[]): void {
+    this.#waiting = parts.concat(this.#waiting);
+    this.#mostParts = Math.ceil(parts.length / 2);
   }
 
   #fail(call: Call, error: OnelaneError): void {
@@ -200,11 +205,8 @@ function divide(jobs: PlainJob[], call: Call): Part[] {
 
 function encode(job: PlainJob, index: number): string {
   try {
-    const options = wireJob(job);
-    if (options.kind === undefined) throw invalid("kind", "is required");
-    const payload = stringify(options.payload, "payload");
-    options.payload = undefined;
-    return `${JSON.stringify(options).slice(0, -1)},"payload":${payload}}`;
+    if (job.kind === undefined) throw invalid("kind", "is required");
+    return JSON.stringify(wireJob(job));
   } catch (error) {
     throw renameField(error, (field) => `jobs[${index}].${field}`);
   }

@@ -1,6 +1,7 @@
 import type { Duration } from "../duration.js";
 import type { OnelaneError } from "../errors.js";
-import { anything, duration, fields, filled, flag, integer, recordOf, text, time } from "../fields.js";
+import { type Check, duration, fields, filled, flag, integer, recordOf, text, time } from "../fields.js";
+import { checkJson } from "../json.js";
 import type { Kind } from "../kind.js";
 import type * as Wire from "../wire.js";
 
@@ -75,5 +76,10 @@ export const jobOptionChecks = {
   expiresIn: duration,
 };
 
-/** Returns a job as the wire has it. Its payload is still to be checked. */
-export const wireJob = fields<Wire.QueueJob>({ kind: filled, payload: anything, ...jobOptionChecks });
+const payload: Check = (value, field) => {
+  checkJson(value, field);
+  return value;
+};
+
+/** Returns a job as the wire has it. */
+export const wireJob = fields<Wire.QueueJob>({ kind: filled, payload, ...jobOptionChecks });

@@ -19,8 +19,8 @@ export class Producer {
   }
 
   async enqueue(jobs: readonly NewJob[]): Promise<EnqueueResult[]> {
-    const plain = Array.from(jobs, prepare);
-    const ready = !this.#validating && !plain.some((job) => job instanceof Promise);
+    const plain = [...jobs].map(prepare);
+    const ready = !this.#validating && !plain.some(isPromise);
     this.#calls++;
     try {
       return await (ready ? this.#send(plain as PlainJob[]) : this.#sendInTurn(Promise.all(plain)));
@@ -43,6 +43,10 @@ export class Producer {
     });
     return this.#send(valid);
   }
+}
+
+function isPromise(value: unknown): boolean {
+  return value instanceof Promise;
 }
 
 function prepare(job: NewJob, index: number): PlainJob | Promise<PlainJob> {

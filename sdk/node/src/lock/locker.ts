@@ -14,9 +14,9 @@ import type { Lock, LockOptions } from "./lock.js";
 class Claim {
   readonly safeUntil = new Float64Array(new SharedArrayBuffer(8));
   readonly controller = new AbortController();
-  grant!: (fence: number) => void;
+  answer!: (fenceOrError: number | OnelaneError | undefined) => void;
   end!: (error: OnelaneError | undefined) => void;
-  readonly granted = new Promise<number>((resolve) => (this.grant = resolve));
+  readonly answered = new Promise<number | OnelaneError | undefined>((resolve) => (this.answer = resolve));
   readonly ended = new Promise<OnelaneError | undefined>((resolve) => (this.end = resolve));
 
   constructor(readonly key: string) {}
@@ -58,13 +58,12 @@ export class Locker {
 
     this.#claims.set(id, claim);
     this.#post({ type: "acquire", id, key, wait, lease, safeUntil: claim.safeUntil });
-    const giveUp = () => this.#post({ type: "release", id });
+    const giveUp = () => claim.answer(undefined);
     signal?.addEventListener("abort", giveUp);
-    const answer = await this.#await(Promise.race([claim.granted, claim.ended]));
+    const answer = await this.#await(claim.answered);
     signal?.removeEventListener("abort", giveUp);
     if (signal?.aborted) {
-      giveUp();
-      await this.#await(claim.ended);
+      this.#post({ type: "release", id });
       throw signal.reason;
     }
     this.#checkOpen();
@@ -126,7 +125,7 @@ export class Locker {
     const thread = startThread({ role: "locks", address: this.#address, holder, outageWindow: this.#outageWindow });
     thread.on("message", (message: FromLocks) => {
       const claim = this.#claims.get(message.id);
-      if (message.type === "granted") claim?.grant(message.fence);
+      if (message.type === "granted") claim?.answer(message.fence);
       else if (message.type === "lost") claim?.lose();
       else this.#end(message.id, message.problem && errorOf(message.problem));
     });
@@ -140,6 +139,7 @@ export class Locker {
   }
 
   #end(id: number, error: OnelaneError | undefined): void {
+    this.#claims.get(id)?.answer(error);
     this.#claims.get(id)?.end(error);
     this.#claims.delete(id);
   }

@@ -44,7 +44,7 @@ export class Exchange {
   constructor(setup: WorkerSetup, post: (message: FromExchange) => void) {
     this.#setup = setup;
     this.#post = post;
-    this.#connection = new Connection(setup.address);
+    this.#connection = new Connection(setup.address, JSON.parse); // payloads are not read here
     this.#leases = new Leases(setup.lease);
     this.#outbox = new OutboxReader((note, ticket, text) => this.#leases.hear(note, ticket, text));
     const { queues, weights, perKey, lease } = setup;

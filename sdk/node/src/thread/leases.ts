@@ -32,7 +32,7 @@ export class Lease {
     readonly receivedAt: number,
     previous: Lease | undefined,
   ) {
-    this.name = `"id":${JSON.stringify(job.id)},"fence":${job.fence}`;
+    this.name = `"id":"${job.id}","fence":${job.fence}`; // an id needs no escapes
     this.leader = previous?.leader ?? this;
     if (previous) previous.next = this;
   }

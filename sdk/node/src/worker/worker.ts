@@ -97,7 +97,7 @@ export class Worker implements AsyncDisposable {
           if (message.type === "jobs") dispatcher.receive(message);
           else if (message.type === "trouble") report(errorOf(message.problem));
           else if (!message.problem) resolve();
-          else reject(renameField(errorOf(message.problem), optionOf));
+          else reject(errorOf(message.problem));
         });
         const giveUp = () => {
           leftBehind = true;
@@ -114,6 +114,8 @@ export class Worker implements AsyncDisposable {
         if (drain && !this.untilIdle)
           untilDrained(dispatcher, this.#host.queues).then(() => this.#stop.abort(), reject);
       });
+    } catch (error) {
+      throw renameField(error, optionOf);
     } finally {
       this.#stop.abort();
       clearTimeout(timer);
