@@ -30,7 +30,7 @@ func TestThePackagesWorkInAnEmptyFolder(t *testing.T) {
 	t.Run("Node", func(t *testing.T) {
 		u := nodeUser(t, dist)
 		same(t, "npx onelane version", u.onelane("version"), version)
-		same(t, "the README's program", u.run("node", u.write("first.mjs", firstProgram(t, "node", "js"))), "order:7 uses 1\norder:7 uses 2\n")
+		same(t, "the README's program", u.run("node", u.write("first.mjs", firstProgram(t, "node", "js"))), "order:7 1\norder:7 2\norder:7 3\n")
 		same(t, "the CommonJS program", u.run("node", u.write("required.cjs", commonJSProgram)), "6\n")
 		same(t, "the versions", u.run("node", u.write("versions.cjs", versionsProgram)), "1.2.3-rc.1 1.2.3-rc.1 1.2.3-rc.1\n")
 		for _, file := range []string{"onelane/LICENSE", "onelane/README.md", "@onelane/*/LICENSE", "@onelane/*/README.md"} {
