@@ -177,11 +177,13 @@ func TestAnExchangeMayNameALapsedAttemptBesideItsSuccessor(t *testing.T) {
 
 func TestResendingEndsAWait(t *testing.T) {
 	onEachStore(t, func(t *testing.T, s *site) {
-		claim := claimOf(1, "q", `"wait": "5m"`)
-		waiting := s.later(postExchange, numbered(1, claim))
-		testenv.Eventually(t, "the wait", func() bool { return s.get("/v1/queues/q").status == 200 })
-		s.exchange(1, claim, resent)
-		testenv.Receive(t, "the first try", waiting).is(200).has(`"jobs":[]`)
+		for i, queues := range []string{"q", "other t.*"} {
+			claim := claimOf(1, queues, `"wait": "5m"`)
+			waiting := s.later(postExchange, numbered(i+1, claim))
+			testenv.Eventually(t, "the wait", func() bool { return s.get("/v1/queues/"+strings.Fields(queues)[0]).status == 200 })
+			s.exchange(i+1, claim, resent)
+			testenv.Receive(t, "the first try", waiting).is(200).has(`"jobs":[]`)
+		}
 		equal(t, "a later job", s.job(s.add("A")).State, onelane.StateWaiting)
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 )
@@ -33,7 +34,8 @@ var commands = []func(*app) *cobra.Command{
 
 func main() {
 	ctx, restoreSignals := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, restoreSignals) // a second signal ends the process at once
+	// A second signal ends the process at once, unless it is only the first again, passed on by a wrapper such as npx.
+	context.AfterFunc(ctx, func() { time.AfterFunc(250*time.Millisecond, restoreSignals) })
 	os.Exit(newApp(os.Stdin, os.Stdout, os.Stderr).run(ctx, os.Args[1:]))
 }
 

@@ -69,7 +69,7 @@ func (a *app) serve(ctx context.Context, options serveOptions) error {
 		var stop context.CancelFunc
 		ctx, stop = a.untilParentEnds(ctx)
 		defer stop()
-		a.log = slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+		a.log = slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelError}))
 		a.config.Logger = a.log
 	}
 	listener, err := options.open()

@@ -14,6 +14,8 @@ import (
 	"github.com/onelane-go/onelane/test/internal/checkout"
 )
 
+const printed = "order:7 1\norder:7 2\norder:7 3\n"
+
 func TestTheReadmeProgramRuns(t *testing.T) {
 	t.Parallel()
 	blocks := blocksOf(t, "README.md", "go")
@@ -25,9 +27,23 @@ func TestTheReadmeProgramRuns(t *testing.T) {
 	source, program := filepath.Join(dir, "main.go"), filepath.Join(dir, "main.exe")
 	checkout.Write(t, source, blocks[i].text)
 	checkout.Go(t, "build", "-ldflags=-s -w", "-o", program, source)
-	const want = "order:7 1\norder:7 2\norder:7 3\n"
-	if output, err := checkout.Command(t, dir, program).CombinedOutput(); err != nil || string(output) != want {
-		t.Fatalf("the program printed %q, %v; want %q", output, err, want)
+	if output, err := checkout.Command(t, dir, program).CombinedOutput(); err != nil || string(output) != printed {
+		t.Fatalf("the program printed %q, %v; want %q", output, err, printed)
+	}
+}
+
+func TestTheReadmesNodeAndPythonProgramsRun(t *testing.T) {
+	t.Parallel()
+	binary := checkout.Binary(t)
+	for language, cmd := range map[string]*exec.Cmd{"js": checkout.Node(t, "--input-type=module", "-"), "python": checkout.Python(t, "-")} {
+		cmd.Dir, cmd.Stdin = t.TempDir(), strings.NewReader(blocksOf(t, "README.md", language)[0].text)
+		cmd.Env = append(cmd.Env, "ONELANE_BINARY="+binary)
+		if err := os.Symlink(checkout.Path(t, "node_modules"), filepath.Join(cmd.Dir, "node_modules")); err != nil {
+			t.Fatal(err)
+		}
+		if output := checkout.Output(t, cmd); output != printed {
+			t.Errorf("the %s program printed %q; want %q", language, output, printed)
+		}
 	}
 }
 

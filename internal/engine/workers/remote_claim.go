@@ -179,6 +179,9 @@ func (c *remoteClaim) claimUntil(ctx context.Context, deadline time.Time, stirre
 		case <-ctx.Done():
 		case <-c.caller.Life().Done():
 		}
+		if err := c.caller.Ended(ctx); err != nil {
+			return err
+		}
 	}
 }
 
