@@ -138,8 +138,9 @@ func (r *run) killWriter() {
 		return lock.Type != unix.F_UNLCK && int(lock.Pid) == p.Pid()
 	}
 	seat := r.dice.IntN(goSeats)
-	victim := r.seated[seat]
 	testenv.Eventually(r, "a writer to be caught", func() bool {
+		seat = (seat + 1) % goSeats // a producer that is backed up writes nothing
+		victim := r.seated[seat]
 		for range 100 {
 			if writes(victim) {
 				if r.halt(victim); writes(victim) {

@@ -4,7 +4,7 @@
 import { openSync, writeSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import { Client, UnavailableError } from "onelane";
+import { Client, NotFoundError, UnavailableError } from "onelane";
 import { postgres, sqlite } from "onelane/once";
 
 const part = JSON.parse(process.env.ONELANE_FAULTS_PART);
@@ -82,11 +82,23 @@ async function handle(job) {
   }
 }
 
+/** Allows more than Go's producers do, which would otherwise take all the room. */
+async function isBackedUp() {
+  try {
+    const { counts } = await client.queues.get("default");
+    return counts.waiting >= part.Backlog * 1.5;
+  } catch (error) {
+    if (error instanceof UnavailableError || error instanceof NotFoundError) return false;
+    throw error;
+  }
+}
+
 /** Enqueues with no request id, so only the SDK's own resending stands between a lost answer and a second job. */
 async function produce(retiring) {
   const options = { maxAttempts: 1_000_000, backoff: { type: "fixed", delay: 10 } };
   let Work = part.Number * WORKS_PER_ACTOR - 1; // odd ones have no request id
   for (let round = 0; !retiring.aborted; round++) {
+    while (round % 8 === 7 && (await isBackedUp())) await sleep(150);
     const steps = Array.from({ length: round % 2 ? 7 : 1 }, () => {
       Work += 2;
       return { Key: `lane:${(Work >> 1) % part.Lanes}`, Work };

@@ -15,7 +15,7 @@ import threading
 import time
 from contextlib import contextmanager
 
-from onelane import AsyncClient, Client, PartlyEnqueuedError, UnavailableError
+from onelane import AsyncClient, Client, NotFoundError, PartlyEnqueuedError, UnavailableError
 from onelane.once import Effect, Postgres, SQLite
 
 PART = json.loads(os.environ["ONELANE_FAULTS_PART"])
@@ -130,13 +130,23 @@ async def handle_async(job):
             await asyncio.sleep(pause / SECOND)
 
 
+def is_backed_up(client):
+    """Allow more than Go's producers do, which would otherwise take all the room."""
+    try:
+        return client.get_queue("default")["counts"]["waiting"] >= PART["Backlog"] * 1.5
+    except (UnavailableError, NotFoundError):
+        return False
+
+
 def produce(client, retiring):
     """Enqueue with no request id, so only the SDK's own resending stands between a lost answer and a second job."""
     options = {"max_attempts": 1_000_000, "backoff": {"type": "fixed", "delay": "10ms"}}
     works = itertools.count(PART["Number"] * WORKS_PER_ACTOR + 1, 2)  # odd ones have no request id
-    sizes = itertools.cycle([1, 7])
-    while not retiring.wait(0.15):
-        steps = [{"Key": f"lane:{n // 2 % PART['Lanes']}", "Work": n} for n in itertools.islice(works, next(sizes))]
+    for turn in itertools.takewhile(lambda _: not retiring.wait(0.15), itertools.count()):
+        while turn % 8 == 7 and is_backed_up(client):
+            time.sleep(0.15)
+        size = 7 if turn % 2 else 1
+        steps = [{"Key": f"lane:{n // 2 % PART['Lanes']}", "Work": n} for n in itertools.islice(works, size)]
         for step in steps:
             write("submitted", **step)
         asked = time.monotonic_ns()
