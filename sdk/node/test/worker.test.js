@@ -101,12 +101,22 @@ for (const perKey of [1, 7]) {
 }
 
 test("a worker claims no more than it can start", async (t) => {
-  const client = await serve(t);
-  await client.enqueueMany(range(9).map(() => ({ kind: "k" })));
-  const counts = [];
-  const k = async () => void counts.push((await client.queues.get("default")).counts.running);
-  await drain(client, { concurrency: 1, handlers: { k } });
-  assert.deepEqual(counts, range(9).fill(1));
+  const server = await serve(t);
+  await server.enqueueMany(range(9).map(() => ({ kind: "k" })));
+  let [begun, renewals] = [0, 0];
+  const client = await through(t, server, (body, pass) => {
+    if (body.renew && begun === 2) renewals++;
+    return pass();
+  });
+  const k = (job) => {
+    begun++;
+    return obey(job.signal);
+  };
+  const worker = start(client, { concurrency: 2, grace: 0, handlers: { k } });
+  await until(() => renewals > 0);
+  const { counts } = await server.queues.get("default");
+  await worker.stop();
+  assert.deepEqual([counts.running, counts.waiting], [2, 7]);
 });
 
 test("a failure sends the rest of its run back untried", async (t) => {
