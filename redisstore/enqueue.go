@@ -45,7 +45,7 @@ func (b *backend) enqueueArguments(call store.Call, jobs []store.NewJob, request
 	}
 	var salt store.Salt
 	_, _ = rand.Read(salt[:]) // it never fails
-	batch := append(packer(nil).uint16(len(jobs)).byte(format).flag(anyKey), salt[:]...).span(requestWindow)
+	batch := append(packer(nil).uint16(len(jobs)).byte(format).flag(anyKey), salt[:]...).span(requestWindow).flag(call.Lasting)
 	args = b.arguments(len(jobs), call.Sender, call.Seq, []byte(batch), []byte(requestIDs), []byte(dedupIDs), []byte(packOptions(jobs)))
 
 	records := make(packer, 0, size)

@@ -23,6 +23,9 @@ func (t transaction) replayed(call store.Call, answer func(*record.Codec)) bool 
 // remember keeps a call's answer as its sender's last, for ReplayWindow from a time.
 func (t transaction) remember(call store.Call, from int64, answer func(*record.Codec)) {
 	t.willWrite()
+	if call.Lasting {
+		from = store.LastingFrom
+	}
 	t.PutReply(call, from, record.Pack(answer))
 }
 

@@ -33,8 +33,8 @@ type Deletion interface {
 	// settings and totals go; fences and ids go on rising, and replays are answered.
 	// It hints CancelTopic and FinishedTopic.
 	Erase(ctx context.Context, p Partition, epoch int64, guard Guard) (Erased, error)
-	// Purge removes the last trace of a partition that is not open and has no
-	// higher epoch. It is refused if the partition holds what GuardAll guards. While
+	// Purge removes all but the lasting answers of a partition that is not open and
+	// has no higher epoch. It is refused if the partition holds what GuardAll guards. While
 	// the last fence is above both floor and the store's time, it only answers More.
 	Purge(ctx context.Context, p Partition, epoch, floor int64) (Erased, error)
 }

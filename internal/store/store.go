@@ -74,8 +74,14 @@ type Base interface {
 // ErrSuperseded, and gaps are fine.
 type Call struct {
 	Sender string
-	Seq    int64 // from 1
+	Seq    int64 // from 1, and below 2^53
+	// Lasting makes Enqueue keep its answer until the sender's next, however
+	// long that takes, and even if the partition is purged.
+	Lasting bool
 }
+
+// LastingFrom is the time, in microseconds, from which the window of a lasting answer counts.
+const LastingFrom = 1<<53 - 1
 
 // Notifier wakes those who wait. Hints may be lost, merged or spurious, so a
 // timer stands behind each wait.

@@ -6,8 +6,9 @@
 local meta = require('meta')
 local replay = require('replay')
 
--- How many jobs, the newest format among them, whether any has a key, the salt, how long request ids are kept.
-local BATCH = '<HBBc5d'
+-- How many jobs, the newest format among them, whether any has a key, the salt, how long
+-- request ids are kept, whether the answer is lasting.
+local BATCH = '<HBBc5dB'
 local FIRST_RECORD = 8
 
 local first = replay.recall()
@@ -17,7 +18,7 @@ end
 if meta.fields.stage then
   error({ err = 'SEALED the queue is being deleted' })
 end
-local count, format, anyKey, salt, requestWindow = struct.unpack(BATCH, ARGV[4])
+local count, format, anyKey, salt, requestWindow, lasting = struct.unpack(BATCH, ARGV[4])
 if format > meta.format then -- before any write; Go moves the whole queue, and calls again
   error({ err = 'OLDERFORMAT the partition cannot hold this job' })
 end
@@ -25,13 +26,13 @@ end
 local answer
 if meta.wake <= require('slot').now then
   require('catchup').all()
-elseif anyKey == 0 and format == FIRST_FORMAT then
+elseif count > 0 and anyKey == 0 and format == FIRST_FORMAT then
   answer = require('keyless_batch')(FIRST_RECORD, count, salt, requestWindow)
 end
 if answer then
   meta.save()
 else
-  answer = require('admission')(FIRST_RECORD, count, anyKey == 1, salt, requestWindow)
+  answer = count == 0 and '' or require('admission')(FIRST_RECORD, count, anyKey == 1, salt, requestWindow)
   require('partition').commit()
 end
-return replay.remember(answer)
+return replay.remember(answer, lasting == 1 and replay.LASTING_FROM)

@@ -5,6 +5,17 @@ local db = require('db')
 local deletion = require('deletion')
 local partition = require('partition')
 
+-- Spares those that are lasting.
+local function dropReplies()
+  local replies, senders = db.call('HGETALL', 'reply'), {}
+  for i = 1, #replies, 2 do
+    if select(2, struct.unpack(require('layout').REPLY, replies[i + 1])) < require('replay').LASTING_FROM then
+      senders[#senders + 1] = replies[i]
+    end
+  end
+  db.writeAll('HDEL', 'reply', senders)
+end
+
 if deletion.freeStarts() then
   return deletion.answer(false, true)
 end
@@ -15,5 +26,6 @@ elseif partition.fence > math.max(db.now, tonumber(ARGV[3])) then
   return deletion.answer(false, true)
 end
 deletion.dropJobs()
-deletion.unlink({ 'meta', 'reply' })
+dropReplies()
+deletion.unlink({ 'meta' })
 return deletion.answer(false, false)

@@ -4,6 +4,8 @@ import "github.com/onelane-go/onelane/internal/store"
 
 func sent(seq int64) store.Call { return store.Call{Sender: "resender", Seq: seq} }
 
+func lasting(seq int64) store.Call { return store.Call{Sender: "relay", Seq: seq, Lasting: true} }
+
 var replayRules = []rule{
 	{"a resent enqueue answers as it first did and adds nothing", func(h *harness) {
 		h.set("k", store.MaxBacklog, "1")
@@ -112,6 +114,38 @@ var replayRules = []rule{
 		h.sweep()
 		want(h, "replay", h.enqueueAs(sent(2), job("B")), first)
 		h.wantRuns("A B")
+	}},
+	{"a lasting answer is kept until its sender's next", func(h *harness) {
+		const seq = 1<<53 - 2
+		first := h.enqueueAs(lasting(seq), job("A"), job("B").on("k"))
+		for range 2 {
+			h.advance(1000 * hour)
+			h.sweep()
+			want(h, "replay", h.enqueueAs(lasting(seq), job("A"), job("B").on("k")), first)
+			_, err := h.store().Enqueue(h.ctx, lasting(seq-1), h.p, newJobs(job("C")), requestWindow)
+			h.wantError("an earlier call", err, store.ErrSuperseded)
+		}
+		h.wantRuns("A B")
+	}},
+	{"a lasting answer outlives its partition", func(h *harness) {
+		first := h.enqueueAs(lasting(1), job("A"))
+		h.eraseByForce(1)
+		h.advance(hour)
+		want(h, "refused", h.purge(1, 0).Refused, false)
+		h.sweep()
+		want(h, "replay", h.enqueueAs(lasting(1), job("A")), first)
+		h.wantRuns("")
+	}},
+	{"an enqueue of no jobs uses up its call, or gets the first answer", func(h *harness) {
+		want(h, "answers", len(h.enqueueAs(lasting(1))), 0)
+		late, err := h.store().Enqueue(h.ctx, lasting(1), h.p, newJobs(job("A")), requestWindow)
+		h.must(err)
+		want(h, "answers to the late call", len(late), 0)
+		first := h.enqueueAs(lasting(2), job("B"))
+		again, err := h.store().Enqueue(h.ctx, lasting(2), h.p, nil, requestWindow)
+		h.must(err)
+		want(h, "replay", again, first)
+		h.wantRuns("B")
 	}},
 	{"a claim is remembered for as long as its lease may last", func(h *harness) {
 		h.add(jobs("", "A B")...)

@@ -3,6 +3,7 @@
 local slot = require('slot')
 
 local WINDOW = 10 * 60 * 1000000
+local LASTING_FROM = 2 ^ 53 - 1 -- store.LastingFrom
 local HEADER = require('layout').REPLY
 
 -- Keeps an answer for the window, which counts from now unless a time is given.
@@ -31,4 +32,4 @@ local function isStale(_, reply)
   return at + WINDOW <= slot.now
 end
 
-return { remember = remember, recall = recall, isStale = isStale }
+return { remember = remember, recall = recall, isStale = isStale, LASTING_FROM = LASTING_FROM }

@@ -2,6 +2,7 @@ package model
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strconv"
 
@@ -105,7 +106,9 @@ func (s *Store) Purge(ctx context.Context, at store.Partition, epoch, floor int6
 		erased := p.erased(false)
 		erased.More = erased.Fence > floor
 		if !erased.More {
-			delete(s.partitions, at)
+			maps.DeleteFunc(p.replies, func(_ string, r reply) bool { return !r.lasting })
+			s.partitions[at] = newPartition()
+			s.partitions[at].replies = p.replies
 		}
 		return erased, nil
 	})

@@ -101,8 +101,9 @@ func (s *Store) hint(at store.Partition) {
 type replies map[string]reply
 
 type reply struct {
-	seq    int64
-	answer any
+	seq     int64
+	answer  any
+	lasting bool
 }
 
 // once runs a call unless it is a replay or superseded.
@@ -114,7 +115,7 @@ func once[T any](r replies, call store.Call, run func() T) (answer T, err error)
 		return last.answer.(T), nil
 	}
 	answer = run()
-	r[call.Sender] = reply{call.Seq, answer}
+	r[call.Sender] = reply{call.Seq, answer, call.Lasting}
 	return answer, nil
 }
 
