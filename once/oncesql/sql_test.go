@@ -31,6 +31,10 @@ var sqlTests = map[string]func(*testing.T, *orders){
 	"DeadlocksAreRetried":       deadlocksAreRetried,
 	"AdjustCorrectsTheCounter":  adjustCorrectsTheCounter,
 	"AuditTakesOrdinaryTables":  auditTakesOrdinaryTables,
+
+	"JoinedEffectSharesItsFate":         joinedEffectSharesItsFate,
+	"RefusalsLeaveTheTransactionUsable": refusalsLeaveTheTransactionUsable,
+	"RivalCommitsAfterTheSnapshot":      rivalCommitsAfterTheSnapshot,
 }
 
 var (

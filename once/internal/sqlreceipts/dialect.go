@@ -1,4 +1,4 @@
-package oncesql
+package sqlreceipts
 
 import (
 	_ "embed" // for the schemas
@@ -11,19 +11,15 @@ import (
 	"strings"
 )
 
-// Dialect is a kind of SQL database.
-type Dialect string
-
-// The dialects. MySQL also covers MariaDB.
+// The dialects.
 const (
-	Postgres Dialect = "postgres"
-	MySQL    Dialect = "mysql"
-	SQLite   Dialect = "sqlite"
+	Postgres = "postgres"
+	MySQL    = "mysql"
+	SQLite   = "sqlite"
 )
 
-// Schema returns the statements that [Store.Migrate] runs, for use with a
-// migration tool. It is empty for an unknown dialect.
-func (d Dialect) Schema() string { return syntaxes[d].schema }
+// Schema is empty for an unknown dialect.
+func Schema(dialect string) string { return syntaxes[dialect].schema }
 
 var (
 	//go:embed schema/postgres.sql
@@ -45,10 +41,11 @@ type syntax struct {
 	// connection's character set, in which it may already be stored.
 	wideAsBytes bool
 
-	countNamed string // counts the tables and indexes named ? where the schema would create them
-	lockSchema string // keeps concurrent migrations apart
-	lockWrites string // starts a transaction that reads before it writes
-	forUpdate  string // locks the rows that a query reads
+	countNamed   string // counts the tables and indexes named ? where the schema would create them
+	lockSchema   string // keeps concurrent migrations apart
+	lockWrites   string // starts a transaction that reads before it writes
+	forUpdate    string // locks the rows that a query reads
+	pastSnapshot string // makes a query read what is committed, whatever the snapshot
 
 	ifAbsent   string // makes an INSERT skip a row that exists; if empty, it fails
 	raiseFence string // makes an INSERT keep the greater fence
@@ -66,7 +63,7 @@ type syntax struct {
 	isConflict func(error) bool // the transaction lost a race and may be run again
 }
 
-var syntaxes = map[Dialect]syntax{
+var syntaxes = map[string]syntax{
 	Postgres: {
 		schema:     postgresSchema,
 		numbered:   true,
@@ -87,20 +84,21 @@ var syntaxes = map[Dialect]syntax{
 		isConflict: isPostgresConflict,
 	},
 	MySQL: {
-		schema:      mysqlSchema,
-		quote:       "`",
-		wideAsBytes: true,
-		countNamed:  `SELECT count(*) FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = ?`,
-		forUpdate:   ` FOR UPDATE`,
-		raiseFence:  ` ON DUPLICATE KEY UPDATE fence = GREATEST(fence, VALUES(fence))`,
-		addPruned:   ` ON DUPLICATE KEY UPDATE amount = amount + VALUES(amount)`,
-		setResult:   ` ON DUPLICATE KEY UPDATE result = VALUES(result)`,
-		manyRows:    mysqlRows{},
-		json:        `?`,
-		now:         `UTC_TIMESTAMP(6)`,
-		ago:         `UTC_TIMESTAMP(6) - INTERVAL ? MICROSECOND`,
-		amount:      `CAST(JSON_EXTRACT(amounts, CONVERT(CONCAT('$."', ?, '"') USING utf8mb4)) AS SIGNED)`,
-		rowScope:    `CONCAT(CAST(? AS BINARY), CAST(CONVERT(%s USING utf8mb4) AS BINARY))`,
+		schema:       mysqlSchema,
+		quote:        "`",
+		wideAsBytes:  true,
+		countNamed:   `SELECT count(*) FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = ?`,
+		forUpdate:    ` FOR UPDATE`,
+		pastSnapshot: ` LOCK IN SHARE MODE`,
+		raiseFence:   ` ON DUPLICATE KEY UPDATE fence = GREATEST(fence, VALUES(fence))`,
+		addPruned:    ` ON DUPLICATE KEY UPDATE amount = amount + VALUES(amount)`,
+		setResult:    ` ON DUPLICATE KEY UPDATE result = VALUES(result)`,
+		manyRows:     mysqlRows{},
+		json:         `?`,
+		now:          `UTC_TIMESTAMP(6)`,
+		ago:          `UTC_TIMESTAMP(6) - INTERVAL ? MICROSECOND`,
+		amount:       `CAST(JSON_EXTRACT(amounts, CONVERT(CONCAT('$."', ?, '"') USING utf8mb4)) AS SIGNED)`,
+		rowScope:     `CONCAT(CAST(? AS BINARY), CAST(CONVERT(%s USING utf8mb4) AS BINARY))`,
 		// A row changed since the snapshot, a lock wait timed out, a deadlock.
 		isConflict: says(`\bError (1020|1205|1213)\b`),
 	},

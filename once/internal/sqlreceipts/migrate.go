@@ -1,8 +1,7 @@
-package oncesql
+package sqlreceipts
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
 	"regexp"
 )
@@ -10,11 +9,10 @@ import (
 // createStatement matches one statement of a schema, and the name of what it creates.
 var createStatement = regexp.MustCompile(`CREATE \w+ IF NOT EXISTS (\w+)[^;]*`)
 
-// Migrate creates the store's tables if they are missing. Several processes
-// may call it at the same time. If nothing is missing it only reads the
-// catalog, so it holds up no effect and needs no right to alter anything.
+// Migrate creates the tables that are missing.
 func (s *Store) Migrate(ctx context.Context) error {
-	missing, err := transact(ctx, s, func(tx *sql.Tx) ([]string, error) { return s.missingStatements(ctx, tx) })
+	s = s.outside()
+	missing, err := transact(ctx, s, func(tx *Tx) ([]string, error) { return s.missingStatements(ctx, tx) })
 	if err != nil {
 		return fmt.Errorf("once: look for the tables: %w", err)
 	}
@@ -24,9 +22,9 @@ func (s *Store) Migrate(ctx context.Context) error {
 	if s.syntax.lockSchema != "" {
 		missing = append([]string{s.syntax.lockSchema}, missing...)
 	}
-	_, err = transact(ctx, s, func(tx *sql.Tx) (struct{}, error) {
+	_, err = transact(ctx, s, func(tx *Tx) (struct{}, error) {
 		for _, statement := range missing {
-			if _, err := tx.ExecContext(ctx, statement); err != nil {
+			if _, err := tx.Exec(ctx, statement); err != nil {
 				return struct{}{}, err
 			}
 		}
@@ -40,12 +38,12 @@ func (s *Store) Migrate(ctx context.Context) error {
 
 // missingStatements leaves out those whose table or index exists, since IF NOT
 // EXISTS checks rights and takes locks before it looks.
-func (s *Store) missingStatements(ctx context.Context, tx *sql.Tx) ([]string, error) {
+func (s *Store) missingStatements(ctx context.Context, tx *Tx) ([]string, error) {
 	var missing []string
 	for _, match := range createStatement.FindAllStringSubmatch(s.syntax.schema, -1) {
 		statement, name := match[0], match[1]
 		var found int
-		if err := s.queryRow(ctx, tx, s.syntax.countNamed, name).Scan(&found); err != nil {
+		if err := s.queryRow(ctx, tx, s.syntax.countNamed, name)(&found); err != nil {
 			return nil, err
 		}
 		if found == 0 {

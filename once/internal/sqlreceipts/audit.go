@@ -1,4 +1,4 @@
-package oncesql
+package sqlreceipts
 
 import (
 	"cmp"
@@ -7,35 +7,34 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/onelane-go/onelane/internal/sqlconn"
 	"github.com/onelane-go/onelane/once"
 	"github.com/onelane-go/onelane/once/internal/core"
 )
 
-// Audit compares a counter in every row of a table with the sum of its
-// receipts. It reads both in one snapshot, so effects can go on meanwhile, and
-// it writes nothing. A mismatch is not an error: it is in the report, in the
-// log, and in an event for the context's observer.
+// Audit compares a counter with its receipts.
 func (s *Store) Audit(ctx context.Context, config once.AuditConfig) (once.Report, error) {
 	config.IDField = cmp.Or(config.IDField, "id")
 	return core.Audit(ctx, config, func(config once.AuditConfig, tally *core.Tally) error {
 		query, args := s.auditQuery(config)
-		rows, err := retry(ctx, s, func() (*sql.Rows, error) {
-			return s.db.QueryContext(ctx, query, args...)
-		})
-		if err != nil {
-			return err
-		}
-		defer rows.Close()
-		for rows.Next() {
+		compared := 0
+		compare := func(scan sqlconn.Scan) error {
 			var scope, live, recorded sql.NullString
-			if err := rows.Scan(&scope, &live, &recorded); err != nil {
+			if err := scan(&scope, &live, &recorded); err != nil {
 				return err
 			}
-			if err := tally.Compare(scope.String, live.String, recorded.String); err != nil {
-				return err
-			}
+			compared++
+			return tally.Compare(scope.String, live.String, recorded.String)
 		}
-		return rows.Err()
+		var midway error // from which it cannot start over
+		_, err := retry(ctx, s.outside(), func() (struct{}, error) {
+			err := s.db.Query(ctx, query, args, compare)
+			if compared > 0 {
+				midway, err = err, nil
+			}
+			return struct{}{}, err
+		})
+		return cmp.Or(err, midway)
 	})
 }
 

@@ -1,4 +1,4 @@
-package oncesql
+package sqlreceipts
 
 import (
 	"encoding/json"

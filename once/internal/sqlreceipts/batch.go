@@ -1,52 +1,46 @@
-package oncesql
+package sqlreceipts
 
 import (
 	"context"
-	"database/sql"
 	"encoding/json"
 	"fmt"
 
+	"github.com/onelane-go/onelane/internal/sqlconn"
 	"github.com/onelane-go/onelane/once"
 	"github.com/onelane-go/onelane/once/internal/core"
 )
 
-// DoBatch makes the effects of up to [once.MaxBatch] items in one transaction,
-// with a receipt for each, in a fixed number of statements. Each item gets the
-// answer that [Do] would give it, called for the items in order, so a repeat
-// may come in any other batch or by itself.
-//
-// An item that has a method Context, as the job of a batch handler does, takes
-// its effect's defaults from that context, and the call ends when that ends.
-// Other items take them from ctx. Under a lock, the default scope and fence
-// are the lock's.
-//
-// fn is given the items whose effects are new, in order, and must write for
-// those alone. It does not run if there are none. It returns a result for each
-// in the order given (at most 4 MiB of JSON together), or nil if there are no
-// results. The rules for the function of Do hold for it too.
-//
-// If fn fails or any effect is refused, none is applied.
-func DoBatch[Item, T any](
-	ctx context.Context, store *Store, items []Item, effect func(Item) once.Effect,
-	fn func(ctx context.Context, tx *sql.Tx, fresh []Item) ([]T, error),
+// DoBatch makes the effects of several items.
+func DoBatch[Handle, Item, T any](
+	ctx context.Context, store *Store, items []Item, effect func(Item) once.Effect, fn func(context.Context, Handle, []Item) ([]T, error),
 ) ([]once.Result[T], error) {
-	return core.RunBatch(ctx, batchTables{store}, items, effect, fn)
+	var write func(context.Context, *Tx, []Item) ([]T, error)
+	if fn != nil {
+		write = func(ctx context.Context, tx *Tx, fresh []Item) ([]T, error) {
+			return fn(ctx, tx.Handle.(Handle), fresh)
+		}
+	}
+	return core.RunBatch(ctx, &batchTables{Store: store}, items, effect, write)
 }
 
-// batchTables is a store as a core.Database.
-type batchTables struct{ *Store }
+// batchTables is a store as a core.Database, for one batch.
+type batchTables struct {
+	*Store
+	// lock follows the query for receipts, once a rival has been met.
+	lock string
+}
 
 // FindReceipts has a transaction of its own. In the batch's, it would fix MySQL's snapshot before the fences are passed.
-func (b batchTables) FindReceipts(ctx context.Context, keys []core.Key) (map[core.Key]*core.Stored, error) {
+func (b *batchTables) FindReceipts(ctx context.Context, keys []core.Key) (map[core.Key]*core.Stored, error) {
 	rows := make([][]any, len(keys))
 	for i, key := range keys {
 		rows[i] = []any{key.Scope, key.ID}
 	}
 	query, args := b.syntax.manyRows.lookUp(b.receiptColumns(), "onelane_receipts", []string{"scope", "id"}, rows)
-	return transact(ctx, b.Store, func(tx *sql.Tx) (map[core.Key]*core.Stored, error) {
+	return transact(ctx, b.Store, func(tx *Tx) (map[core.Key]*core.Stored, error) {
 		found := make(map[core.Key]*core.Stored, len(keys))
-		err := b.queryEach(ctx, tx, query, args, func(rows *sql.Rows) error {
-			key, first, err := scanReceipt(rows.Scan)
+		err := b.queryEach(ctx, tx, query+b.lock, args, func(scan sqlconn.Scan) error {
+			key, first, err := scanReceipt(scan)
 			found[key] = first
 			return err
 		})
@@ -57,12 +51,12 @@ func (b batchTables) FindReceipts(ctx context.Context, keys []core.Key) (map[cor
 	})
 }
 
-func (b batchTables) Transact(ctx context.Context, work func(context.Context, *sql.Tx) error) error {
-	_, err := transact(ctx, b.Store, func(tx *sql.Tx) (struct{}, error) { return struct{}{}, work(ctx, tx) })
+func (b *batchTables) Transact(ctx context.Context, work func(context.Context, *Tx) error) error {
+	_, err := transact(ctx, b.Store, func(tx *Tx) (struct{}, error) { return struct{}{}, work(ctx, tx) })
 	return err
 }
 
-func (b batchTables) InsertReceipts(ctx context.Context, tx *sql.Tx, receipts []core.Row) error {
+func (b *batchTables) InsertReceipts(ctx context.Context, tx *Tx, receipts []core.Row) error {
 	rows := make([][]any, len(receipts))
 	for i, r := range receipts {
 		amounts, err := json.Marshal(r.Amounts)
@@ -75,6 +69,7 @@ func (b batchTables) InsertReceipts(ctx context.Context, tx *sql.Tx, receipts []
 	inserted, err := b.exec(ctx, tx, insertIntoReceipts+values+b.syntax.ifAbsent, args...)
 	switch {
 	case b.syntax.ifAbsent == "" && isMySQLDuplicate(err), err == nil && inserted != int64(len(rows)):
+		b.lock = b.latest()
 		return core.ErrReceiptExists
 	case err != nil:
 		return fmt.Errorf("once: write the receipts: %w", err)
@@ -82,7 +77,7 @@ func (b batchTables) InsertReceipts(ctx context.Context, tx *sql.Tx, receipts []
 	return nil
 }
 
-func (b batchTables) RaiseFences(ctx context.Context, tx *sql.Tx, fences []core.Fence) error {
+func (b *batchTables) RaiseFences(ctx context.Context, tx *Tx, fences []core.Fence) error {
 	rows := make([][]any, len(fences))
 	for i, f := range fences {
 		rows[i] = []any{f.Scope, f.Fence}
@@ -92,16 +87,16 @@ func (b batchTables) RaiseFences(ctx context.Context, tx *sql.Tx, fences []core.
 	return err
 }
 
-func (b batchTables) ReadFences(ctx context.Context, tx *sql.Tx, scopes []string) (map[string]int64, error) {
+func (b *batchTables) ReadFences(ctx context.Context, tx *Tx, scopes []string) (map[string]int64, error) {
 	rows := make([][]any, len(scopes))
 	for i, scope := range scopes {
 		rows[i] = []any{scope}
 	}
 	query, args := b.syntax.manyRows.lookUp("scope, fence", "onelane_fences", []string{"scope"}, rows)
 	fences := make(map[string]int64, len(scopes))
-	err := b.queryEach(ctx, tx, query+b.syntax.forUpdate, args, func(rows *sql.Rows) error {
+	err := b.queryEach(ctx, tx, query+b.syntax.forUpdate, args, func(scan sqlconn.Scan) error {
 		var f core.Fence
-		err := rows.Scan(&f.Scope, &f.Fence)
+		err := scan(&f.Scope, &f.Fence)
 		fences[f.Scope] = f.Fence
 		return err
 	})
@@ -111,7 +106,7 @@ func (b batchTables) ReadFences(ctx context.Context, tx *sql.Tx, scopes []string
 // StoreResults writes the first result by itself, which proves that the
 // transaction still has its receipts. The INSERT then only updates: it is the one
 // way to change many rows that every dialect has.
-func (b batchTables) StoreResults(ctx context.Context, tx *sql.Tx, receipts []core.Row) error {
+func (b *batchTables) StoreResults(ctx context.Context, tx *Tx, receipts []core.Row) error {
 	err := b.storeResult(ctx, tx, receipts[0].Receipt, receipts[0].Result)
 	if err != nil || len(receipts) == 1 {
 		return err

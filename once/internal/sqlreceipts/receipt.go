@@ -1,4 +1,4 @@
-package oncesql
+package sqlreceipts
 
 import (
 	"context"
@@ -29,7 +29,7 @@ func madeBy(r core.Receipt) string {
 	return fmt.Sprintf("%.*s%s", maxMadeBy-len(suffix), r.By, suffix)
 }
 
-func (s *Store) insertReceipt(ctx context.Context, tx *sql.Tx, r core.Receipt) (inserted bool, err error) {
+func (s *Store) insertReceipt(ctx context.Context, tx *Tx, r core.Receipt) (inserted bool, err error) {
 	amounts, err := json.Marshal(r.Amounts)
 	if err != nil {
 		return false, err
@@ -43,9 +43,9 @@ func (s *Store) insertReceipt(ctx context.Context, tx *sql.Tx, r core.Receipt) (
 }
 
 // findReceipt returns nil if there is none.
-func (s *Store) findReceipt(ctx context.Context, tx *sql.Tx, scope, id string) (*core.Stored, error) {
-	row := s.queryRow(ctx, tx, `SELECT `+s.receiptColumns()+` FROM onelane_receipts WHERE scope = ? AND id = ?`, scope, id)
-	_, first, err := scanReceipt(row.Scan)
+func (s *Store) findReceipt(ctx context.Context, tx *Tx, scope, id, lock string) (*core.Stored, error) {
+	row := s.queryRow(ctx, tx, `SELECT `+s.receiptColumns()+` FROM onelane_receipts WHERE scope = ? AND id = ?`+lock, scope, id)
+	_, first, err := scanReceipt(row)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, nil
 	}
@@ -63,16 +63,17 @@ func (s *Store) receiptColumns() string {
 func scanReceipt(scan func(...any) error) (core.Key, *core.Stored, error) {
 	var key core.Key
 	var amounts amountsColumn
-	var result, by, at string
+	var result, by string
+	var at sql.NullString // which takes a time from any driver
 	err := scan(&key.Scope, &key.ID, &amounts, &result, &by, &at)
 	by, stamp, _ := strings.Cut(by, stampSeparator)
-	return key, &core.Stored{ID: key.ID, Amounts: once.Amounts(amounts), Result: result, Stamp: stamp, Made: by + " " + at}, err
+	return key, &core.Stored{ID: key.ID, Amounts: once.Amounts(amounts), Result: result, Stamp: stamp, Made: by + " " + at.String}, err
 }
 
-func (s *Store) storeResult(ctx context.Context, tx *sql.Tx, r core.Receipt, encoded string) error {
+func (s *Store) storeResult(ctx context.Context, tx *Tx, r core.Receipt, encoded string) error {
 	rows, err := s.exec(ctx, tx, `UPDATE onelane_receipts SET result = ? WHERE scope = ? AND id = ? AND result = ''`, encoded, r.Scope, r.ID)
 	switch {
-	case errors.Is(err, sql.ErrTxDone) && ctx.Err() == nil, err == nil && rows != 1:
+	case errors.Is(err, tx.ErrEnded) && ctx.Err() == nil, err == nil && rows != 1:
 		return core.ErrTransactionEnded
 	case err != nil:
 		return fmt.Errorf("once: write the result: %w", err)

@@ -1,22 +1,17 @@
-package oncesql
+package sqlreceipts
 
 import (
 	"context"
-	"database/sql"
 	"time"
 
+	"github.com/onelane-go/onelane/internal/sqlconn"
 	"github.com/onelane-go/onelane/once/internal/core"
 )
 
-// Prune removes the receipts that are older than olderThan, in small
-// transactions, and returns how many. Their sums stay for the audit; so do
-// fences and adjustments.
-//
-// A repeat of a pruned effect is applied again, so olderThan must be longer
-// than any job or request can take to come back.
+// Prune removes old receipts.
 func (s *Store) Prune(ctx context.Context, olderThan time.Duration) (int, error) {
 	return core.Prune(olderThan, func() (int, error) {
-		return transact(ctx, s, func(tx *sql.Tx) (int, error) {
+		return transact(ctx, s.outside(), func(tx *Tx) (int, error) {
 			old, err := s.lockOldReceipts(ctx, tx, olderThan)
 			if err != nil {
 				return 0, err
@@ -26,7 +21,7 @@ func (s *Store) Prune(ctx context.Context, olderThan time.Duration) (int, error)
 	})
 }
 
-func (s *Store) lockOldReceipts(ctx context.Context, tx *sql.Tx, olderThan time.Duration) ([]core.Receipt, error) {
+func (s *Store) lockOldReceipts(ctx context.Context, tx *Tx, olderThan time.Duration) ([]core.Receipt, error) {
 	if s.syntax.lockWrites != "" {
 		if _, err := s.exec(ctx, tx, s.syntax.lockWrites); err != nil {
 			return nil, err
@@ -37,9 +32,9 @@ func (s *Store) lockOldReceipts(ctx context.Context, tx *sql.Tx, olderThan time.
 		WHERE reason = '' AND made_at < ` + s.syntax.ago + `
 		ORDER BY made_at LIMIT ?` + s.syntax.forUpdate
 	var old []core.Receipt
-	err := s.queryEach(ctx, tx, query, []any{olderThan.Microseconds(), core.PruneBatch}, func(rows *sql.Rows) error {
+	err := s.queryEach(ctx, tx, query, []any{olderThan.Microseconds(), core.PruneBatch}, func(scan sqlconn.Scan) error {
 		var r core.Receipt
-		err := rows.Scan(&r.Scope, &r.ID, (*amountsColumn)(&r.Amounts))
+		err := scan(&r.Scope, &r.ID, (*amountsColumn)(&r.Amounts))
 		old = append(old, r)
 		return err
 	})
@@ -47,7 +42,7 @@ func (s *Store) lockOldReceipts(ctx context.Context, tx *sql.Tx, olderThan time.
 }
 
 // fold replaces receipts by their sums.
-func (s *Store) fold(ctx context.Context, tx *sql.Tx, receipts []core.Receipt) error {
+func (s *Store) fold(ctx context.Context, tx *Tx, receipts []core.Receipt) error {
 	sums := core.Sums{}
 	for _, r := range receipts {
 		if _, err := s.exec(ctx, tx, `DELETE FROM onelane_receipts WHERE scope = ? AND id = ?`, r.Scope, r.ID); err != nil {
