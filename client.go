@@ -71,7 +71,7 @@ func New(store *Store, config Config) (*Client, error) {
 		OutageWindow:  cmp.Or(config.OutageWindow, 15*time.Second),
 		SlowAfter:     cmp.Or(config.SlowAfter, 15*time.Second),
 	})
-	c.bridged = bridge.NewClient(c.engine, claimedInfo)
+	c.bridged = bridge.NewClient(c.engine, claimedInfo, c.admission(slices.Clone(config.EnqueueMiddleware)))
 	c.engine.LogSummaries(config.SummaryEvery)
 	if len(config.EnqueueMiddleware) > 0 {
 		c.enqueueMiddleware = wrap(c.admit, config.EnqueueMiddleware)

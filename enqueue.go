@@ -32,6 +32,8 @@ const (
 	Duplicate Outcome = "duplicate"
 	// Replaced says that a debounced job took on this one's kind and payload.
 	Replaced Outcome = "replaced"
+	// InOutbox is what middleware sees of a job that was written to an outbox. It has no ID yet.
+	InOutbox Outcome = "in_outbox"
 )
 
 // EnqueueFunc enqueues jobs, as [Client.EnqueueMany] does.

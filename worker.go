@@ -43,12 +43,16 @@ type WorkerConfig struct {
 	Grace time.Duration
 	// Drain makes Run return once the queues have no unfinished job.
 	Drain bool
+	// Outbox, if set, is relayed while the worker runs. With Drain it is flushed
+	// instead, before the first job and after the last, until it gives no more.
+	Outbox Outbox
 }
 
 // Worker claims jobs and runs their handlers.
 type Worker struct {
-	client *Client
-	config workers.Config
+	client   *Client
+	config   workers.Config
+	outboxes []Outbox
 
 	mu       sync.Mutex
 	running  bool
@@ -67,7 +71,7 @@ const (
 
 // NewWorker returns a worker. Give it handlers, then call Run.
 func (c *Client) NewWorker(config WorkerConfig) (*Worker, error) {
-	w := &Worker{client: c, handlers: map[string]runner{}, config: workers.Config{
+	w := &Worker{client: c, outboxes: c.outboxes(config.Outbox), handlers: map[string]runner{}, config: workers.Config{
 		Queues:      slices.Clone(config.Queues),
 		Weights:     maps.Clone(config.Weights),
 		Concurrency: cmp.Or(config.Concurrency, 10),
@@ -177,12 +181,13 @@ func (w *Worker) Run(ctx context.Context) error {
 		config.Queues = w.homes
 	}
 	config.Queues = slices.Compact(slices.Sorted(slices.Values(config.Queues)))
+	work := func() error { return w.client.engine.Workers.Run(ctx, config, w.dispatch) }
 	if config.Drain || workers.IsUntilIdle(ctx) {
 		w.client.engine.Schedules.FireDue(ctx, w.client.fire)
-	} else {
-		defer w.client.engine.Schedules.Start(ctx, w.client.fire)()
+		return untilFlushed(ctx, w.outboxes, work)
 	}
-	return w.client.engine.Workers.Run(ctx, config, w.dispatch)
+	defer w.client.engine.Schedules.Start(ctx, w.client.fire)()
+	return whileRelaying(ctx, w.outboxes, work)
 }
 
 func (w *Worker) begin() error {

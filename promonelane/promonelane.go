@@ -18,6 +18,7 @@ import (
 	"github.com/onelane-go/onelane"
 	"github.com/onelane-go/onelane/internal/engine/queues"
 	"github.com/onelane-go/onelane/internal/limits"
+	"github.com/onelane-go/onelane/internal/relay"
 )
 
 // Metrics is a prometheus.Collector. Register it, or serve its Handler. It is
@@ -31,8 +32,9 @@ type Metrics struct {
 
 	queues, kinds, gates, schedules, counters names
 
-	survey   atomic.Pointer[queues.Survey]
-	readings singleflight.Group
+	survey            atomic.Pointer[queues.Survey]
+	outbox, ownOutbox atomic.Pointer[relay.Outbox]
+	readings          singleflight.Group
 	// surveyed is the last complete reading, and missing has the queues that it was the first to lack.
 	// Only the call in readings uses them.
 	surveyed []*queues.Reading
@@ -172,7 +174,7 @@ func (m *Metrics) Observe(e onelane.Event) {
 
 // Describe implements prometheus.Collector.
 func (m *Metrics) Describe(descs chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{storeUpDesc, jobsDesc, oldestDesc, queuesDesc, completeDesc, ageDesc} {
+	for _, desc := range []*prometheus.Desc{storeUpDesc, jobsDesc, oldestDesc, queuesDesc, completeDesc, ageDesc, outboxUpDesc, outboxRowsDesc, outboxOldestDesc} {
 		descs <- desc
 	}
 	for _, collector := range m.all {
@@ -183,6 +185,7 @@ func (m *Metrics) Describe(descs chan<- *prometheus.Desc) {
 // Collect implements prometheus.Collector.
 func (m *Metrics) Collect(metrics chan<- prometheus.Metric) {
 	m.collectQueues(metrics)
+	m.collectOutbox(metrics)
 	for _, collector := range m.all {
 		collector.Collect(metrics)
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil"
 
 	"github.com/onelane-go/onelane"
+	"github.com/onelane-go/onelane/internal/testkit/testoutbox"
 	"github.com/onelane-go/onelane/onelanetest"
 	"github.com/onelane-go/onelane/promonelane"
 )
@@ -44,6 +45,7 @@ func busy(t *testing.T) (*promonelane.Metrics, *onelanetest.Env) {
 	metrics := promonelane.New()
 	env := onelanetest.New(t, onelane.Config{Observer: metrics.Observe})
 	metrics.WatchQueues(env.Client)
+	metrics.WatchOutbox(testoutbox.New(t, env.Client, "mail", `{"kind": "ship"}`))
 	send := onelane.JobSpec{Queue: "mail", Kind: "send", Key: "secret-key", RequestID: "r"}
 	_, enqueueErr := env.Client.EnqueueMany(t.Context(), []onelane.JobSpec{send, send, {Queue: "mail", Kind: "send", Key: "secret-key", Exclusive: true}})
 	_, scheduleErr := env.Client.SetSchedule(t.Context(), onelane.Schedule{Name: "hourly", Every: time.Hour, Job: onelane.JobSpec{Kind: "idle"}})
@@ -77,6 +79,7 @@ func TestEveryMetric(t *testing.T) {
 	env.Advance(1000 * time.Second)
 	page := expect(t, metrics,
 		`store_up 1`,
+		`outbox_up 1`, `outbox_rows{state="waiting"} 1`, `outbox_rows{state="set_aside"} 0`,
 		`jobs{queue="default",state="waiting"} 1`, `jobs{queue="mail",state="done"} 1`, `jobs{queue="mail",state="failed"} 0`,
 		`oldest_waiting_seconds{queue="mail"} 0`,
 		`enqueues_total{outcome="created",queue="mail"} 1`, `enqueues_total{outcome="duplicate",queue="mail"} 1`, `enqueues_total{outcome="key_busy",queue="mail"} 1`,

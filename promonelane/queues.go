@@ -10,6 +10,7 @@ import (
 	"github.com/onelane-go/onelane"
 	"github.com/onelane-go/onelane/internal/bridge"
 	"github.com/onelane-go/onelane/internal/engine/queues"
+	"github.com/onelane-go/onelane/internal/relay"
 )
 
 // readPatience lets a scrape deliver the other metrics within Prometheus's usual 10 s.
@@ -36,10 +37,13 @@ var (
 // say how far to trust the sums.
 func (m *Metrics) WatchQueues(client *onelane.Client) {
 	var survey *queues.Survey
+	var own *relay.Outbox
 	if client != nil {
+		own = relay.Own(client)
 		survey = bridge.EngineOf(client).Queues.NewSurvey(m.queues.limit, 0)
 	}
 	m.survey.Store(survey)
+	m.ownOutbox.Store(own)
 }
 
 func (m *Metrics) collectQueues(metrics chan<- prometheus.Metric) {

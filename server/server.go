@@ -22,6 +22,8 @@ import (
 	"github.com/onelane-go/onelane/internal/engine"
 	"github.com/onelane-go/onelane/internal/engine/queues"
 	"github.com/onelane-go/onelane/internal/limits"
+	"github.com/onelane-go/onelane/internal/relay"
+	"github.com/onelane-go/onelane/outbox"
 	"github.com/onelane-go/onelane/server/internal/dashboard"
 )
 
@@ -39,13 +41,17 @@ type Config struct {
 	Metrics http.Handler
 	// Version is what /v1/info and /openapi.json report: this module's if empty.
 	Version string
+	// Outbox, if set, is relayed by Run, and shown by the API and the dashboard.
+	// One in the database of a PostgreSQL store need not be given.
+	Outbox *outbox.Outbox
 }
 
 // Server serves one client's store. It is safe for concurrent use.
 type Server struct {
-	client *onelane.Client
-	engine *engine.Engine
-	config Config
+	client   *onelane.Client
+	engine   *engine.Engine
+	config   Config
+	outboxes []*relay.Outbox
 
 	mux       *http.ServeMux
 	resources map[string]resource
@@ -72,7 +78,7 @@ func New(client *onelane.Client, config Config) (*Server, error) {
 	}
 	config.Version = cmp.Or(config.Version, moduleVersion())
 	s := &Server{
-		client: client, engine: bridge.EngineOf(client), config: config,
+		client: client, engine: bridge.EngineOf(client), config: config, outboxes: outboxesOf(client, config),
 		mux: http.NewServeMux(), resources: map[string]resource{},
 		streams: make(chan struct{}, maxStreams),
 	}
@@ -85,6 +91,7 @@ func New(client *onelane.Client, config Config) (*Server, error) {
 	s.lockRoutes()
 	s.gateRoutes()
 	s.scheduleRoutes()
+	s.outboxRoutes()
 	s.searchRoutes()
 	s.eventRoutes()
 	s.statusRoutes()
@@ -95,8 +102,8 @@ func New(client *onelane.Client, config Config) (*Server, error) {
 	return s, nil
 }
 
-// Run does the store's upkeep and fires its schedules until ctx ends. Then it
-// answers the requests that are waiting, ends the event streams, and grants no
+// Run does the store's upkeep, fires its schedules and relays the outbox until ctx ends.
+// Then it answers the requests that are waiting, ends the event streams, and grants no
 // more jobs or locks, so that [http.Server.Shutdown] has only short requests to
 // wait for. It rides out outages, and returns nil unless the store can never be used.
 func (s *Server) Run(ctx context.Context) error {
@@ -108,6 +115,9 @@ func (s *Server) Run(ctx context.Context) error {
 	chores, ctx := errgroup.WithContext(ctx)
 	chores.Go(func() error { return s.engine.Upkeep.Run(ctx) })
 	chores.Go(func() error { return s.client.RunSchedules(ctx) })
+	for _, outbox := range s.outboxes {
+		chores.Go(func() error { return outbox.Relay(ctx) })
+	}
 	return chores.Wait()
 }
 

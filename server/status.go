@@ -25,6 +25,7 @@ type info struct {
 	StoreTime     time.Time `json:"store_time,omitzero" doc:"Left out while the store cannot be reached."`
 	ReadOnly      bool      `json:"read_only"`
 	LoginRequired bool      `json:"login_required"`
+	Outbox        bool      `json:"outbox,omitempty" doc:"The server has an outbox."`
 
 	Actions          map[onelane.Action][]onelane.State `json:"actions" doc:"The states that each action changes."`
 	DefaultRetention wire.Retention                     `json:"default_retention"`
@@ -90,7 +91,7 @@ func (s *Server) info(r *request, _ nothing) (info, error) {
 	now, _ := s.storeTime(r.Context()) // the rest is still worth knowing in an outage
 	return info{
 		Version: s.config.Version, Store: s.engine.Base.Describe(), StoreTime: now,
-		ReadOnly: s.config.ReadOnly, LoginRequired: s.config.Token != "",
+		ReadOnly: s.config.ReadOnly, LoginRequired: s.config.Token != "", Outbox: s.hasOutbox(r.Context()),
 		Actions: fittingStates(), RequestIDWindow: wire.Duration(s.engine.RequestWindow),
 		DefaultRetention: wire.Retention{
 			DoneAge: wire.Duration(store.DefaultDoneAge), DoneCount: store.DefaultDoneCount,

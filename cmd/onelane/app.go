@@ -10,6 +10,7 @@ import (
 
 	"github.com/onelane-go/onelane"
 	"github.com/onelane-go/onelane/cmd/onelane/internal/storeurl"
+	"github.com/onelane-go/onelane/cmd/onelane/internal/userdb"
 	"github.com/onelane-go/onelane/promonelane"
 )
 
@@ -24,12 +25,17 @@ type app struct {
 	onOpen func(*onelane.Client) // may be nil
 	// limitedMetrics are those that --metrics-limit asks for.
 	limitedMetrics *promonelane.Metrics
+	// watching are the metrics that are served, if any are.
+	watching *promonelane.Metrics
 
 	storeFlag   string
 	whenMissing whenMissing
 	tempDir     string // of the store that stands in for a missing one
 	storeName   string // once open; it holds no password
 	client      *onelane.Client
+
+	outboxURL string
+	database  *userdb.Database // the outbox's, once open
 }
 
 func newApp(stdin io.Reader, stdout, stderr io.Writer) *app {
@@ -75,6 +81,9 @@ func (a *app) observe(observer func(onelane.Event)) {
 
 func (a *app) close() error {
 	defer os.RemoveAll(a.tempDir) // which does nothing if there is none
+	if a.database != nil {
+		a.database.Close()
+	}
 	if a.client == nil {
 		return nil
 	}

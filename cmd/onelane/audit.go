@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/onelane-go/onelane/cmd/onelane/internal/auditdb"
+	"github.com/onelane-go/onelane/cmd/onelane/internal/userdb"
 	"github.com/onelane-go/onelane/internal/limits"
 	"github.com/onelane-go/onelane/internal/wake"
 	"github.com/onelane-go/onelane/once"
@@ -21,6 +21,8 @@ type auditOptions struct {
 	once.AuditConfig
 	every, timeout time.Duration
 }
+
+var errNoDatabase = usagef("missing --database, or ONELANE_DATABASE")
 
 func auditCommand(a *app) *cobra.Command {
 	config := auditOptions{AuditConfig: once.AuditConfig{Logger: a.log}, timeout: 15 * time.Minute}
@@ -39,7 +41,7 @@ Exits 1 on a mismatch. With --every it goes on until stopped, and then exits 1 i
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&database, "database", "", "sqlite:PATH, or a postgres, mysql or mongodb `URL` (default $ONELANE_DATABASE)")
+	flags.StringVar(&database, "database", "", databaseUsage+" (default $ONELANE_DATABASE)")
 	flags.StringVar(&config.Table, "table", "", "the table's `name`")
 	flags.StringVar(&config.Table, "collection", "", "the collection's `name`")
 	flags.StringVar(&config.IDField, "id", "", "the `field` that identifies a row (default id, and _id in MongoDB)")
@@ -51,15 +53,15 @@ Exits 1 on a mismatch. With --every it goes on until stopped, and then exits 1 i
 	cmd.MarkFlagsOneRequired("table", "collection")
 	cmd.MarkFlagsMutuallyExclusive("table", "collection")
 	cobra.CheckErr(cmd.MarkFlagRequired("field"))
-	cmd.AddCommand(auditSchemaCommand(a))
+	cmd.AddCommand(auditPruneCommand(a), auditSchemaCommand(a))
 	return cmd
 }
 
 func (a *app) audit(ctx context.Context, url string, config auditOptions) error {
 	if url == "" {
-		return usagef("missing --database, or ONELANE_DATABASE")
+		return errNoDatabase
 	}
-	db, err := auditdb.Open(ctx, url)
+	db, err := userdb.OpenReadOnly(ctx, url)
 	if err != nil {
 		return err
 	}
@@ -81,7 +83,7 @@ func (a *app) audit(ctx context.Context, url string, config auditOptions) error 
 	return nil
 }
 
-func (a *app) auditOnce(ctx context.Context, db *auditdb.Database, config auditOptions) (passed bool, err error) {
+func (a *app) auditOnce(ctx context.Context, db *userdb.Database, config auditOptions) (passed bool, err error) {
 	// An audit that hung would never raise an alert again.
 	ctx, cancel := context.WithTimeoutCause(ctx, config.timeout, fmt.Errorf("not done within --timeout %s", limits.FormatDuration(config.timeout)))
 	defer cancel()
@@ -102,6 +104,45 @@ func (a *app) auditOnce(ctx context.Context, db *auditdb.Database, config auditO
 		list.end("")
 	}
 	return report.Mismatched == 0, nil
+}
+
+func auditPruneCommand(a *app) *cobra.Command {
+	var database string
+	var age time.Duration
+	cmd := &cobra.Command{
+		Use:   "prune",
+		Short: "Remove old receipts, and keep their sums",
+		Long: `Remove old receipts, and keep their sums for the audit. A repeat of a pruned effect
+is applied again, so choose an age beyond the retention of failed jobs.`,
+		Example: "  onelane audit prune --database postgres://app@db/shop --older-than 90d",
+		Args:    noArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return a.prune(cmd.Context(), cmp.Or(database, os.Getenv("ONELANE_DATABASE")), age)
+		},
+	}
+	cmd.Flags().StringVar(&database, "database", "", databaseUsage+" (default $ONELANE_DATABASE)")
+	durationFlag(cmd, &age, "older-than", "remove the receipts made more than this `duration` ago: 1d at least")
+	cobra.CheckErr(cmd.MarkFlagRequired("older-than"))
+	return cmd
+}
+
+func (a *app) prune(ctx context.Context, url string, age time.Duration) error {
+	if url == "" {
+		return errNoDatabase
+	}
+	if age < 24*time.Hour {
+		return usagef("--older-than must be at least 1d, since a repeat of a pruned effect is applied again")
+	}
+	db, err := userdb.Open(ctx, url)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	pruned, err := db.Prune(ctx, age)
+	if err == nil || pruned > 0 {
+		a.out.result(map[string]int{"pruned": pruned}, "Pruned %s.", count(pruned, "receipt"))
+	}
+	return err
 }
 
 func auditSchemaCommand(a *app) *cobra.Command {

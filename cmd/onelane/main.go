@@ -26,6 +26,7 @@ var commands = []func(*app) *cobra.Command{
 	serveCommand,
 	withMetrics(gateCommand),
 	gatesCommand,
+	outboxCommand,
 	withMetrics(auditCommand),
 	phpCommand,
 	doctorCommand,

@@ -60,7 +60,7 @@ func (a *app) metrics() *promonelane.Metrics {
 		metrics = promonelane.New()
 	}
 	a.observe(metrics.Observe)
-	a.onOpen = metrics.WatchQueues
+	a.onOpen, a.watching = metrics.WatchQueues, metrics
 	return metrics
 }
 

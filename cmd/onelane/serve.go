@@ -57,6 +57,7 @@ Without a token the server listens on loopback only.`,
 	durationFlag(cmd, &outageWindow, "outage-window", "answer 503 once the store has been silent for this `duration`")
 	durationFlag(cmd, &options.grace, "grace", "on SIGTERM or Ctrl-C, let requests in progress go on for this `duration`")
 	cmd.Flags().BoolVar(&options.embedded, "embedded", false, "serve a parent process: print the URL as JSON, and stop only when standard input or the parent ends")
+	a.outboxFlag(cmd)
 	a.metricsLimitFlag(cmd)
 	a.limitFlags(cmd)
 	return cmd
@@ -78,6 +79,10 @@ func (a *app) serve(ctx context.Context, options serveOptions) error {
 	}
 	defer listener.Close()
 	options.config.Metrics = a.metrics().Handler()
+	options.config.Outbox, err = a.givenOutbox(ctx)
+	if err != nil {
+		return err
+	}
 	client, err := a.open(ctx)
 	if err != nil {
 		return err

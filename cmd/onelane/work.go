@@ -45,6 +45,7 @@ result; 65 fails it for good; any other runs it again after its backoff.`,
 	durationFlag(cmd, &config.Lease, "lease", "hand a job on this `duration` after its worker dies")
 	durationFlag(cmd, &config.Grace, "grace", "on SIGTERM or Ctrl-C, let running jobs go on for this `duration`")
 	cmd.Flags().BoolVar(&config.Drain, "drain", false, "exit once the queues have no unfinished job")
+	a.outboxFlag(cmd)
 	a.limitFlags(cmd)
 	completeFlag(cmd, "queue", a.completeQueues)
 	return cmd
@@ -78,6 +79,13 @@ func (a *app) work(ctx context.Context, config onelane.WorkerConfig, program []s
 		config.Grace = -1 // to the library zero means the default
 	}
 	a.observe(a.logJobEnd)
+	box, err := a.givenOutbox(ctx)
+	if err != nil {
+		return err
+	}
+	if box != nil {
+		config.Outbox = box
+	}
 	client, err := a.open(ctx)
 	if err != nil {
 		return err

@@ -90,3 +90,26 @@ groups:
         annotations:
           summary: "The schedule {{ $labels.schedule }} keeps skipping ticks."
           description: "onelane schedules show {{ $labels.schedule }} names the job in its way."
+
+      - alert: OnelaneOutboxDown
+        expr: min by (instance) (onelane_outbox_up) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot read its outbox, or that feeds another store."
+          description: Run onelane outbox show.
+
+      - alert: OnelaneOutboxStuck
+        expr: max(onelane_outbox_oldest_waiting_seconds) > 60
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "A row has waited in the outbox for {{ $value | humanizeDuration }}."
+          description: No relay runs, or it cannot reach the store. Its log says why.
+
+      - alert: OnelaneOutboxRowsSetAside
+        expr: max(onelane_outbox_rows{state="set_aside"}) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} committed rows of the outbox are set aside."
+          description: Run onelane outbox list, and retry or delete them.

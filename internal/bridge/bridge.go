@@ -3,7 +3,10 @@
 package bridge
 
 import (
+	"context"
+
 	"github.com/onelane-go/onelane/internal/engine"
+	"github.com/onelane-go/onelane/internal/engine/jobs"
 	"github.com/onelane-go/onelane/internal/engine/workers"
 	"github.com/onelane-go/onelane/internal/store"
 )
@@ -21,13 +24,29 @@ func UnwrapStore[S anyStore](s *S) store.Base { return Store(*s).backend }
 
 // Client is embedded in onelane.Client, to which it adds no exported name. Job is onelane.JobInfo.
 type Client[Job any] struct {
-	engine   *engine.Engine
-	describe func(*workers.Claim) Job
+	engine    *engine.Engine
+	describe  func(*workers.Claim) Job
+	admission any
+}
+
+// Enqueue is onelane.EnqueueFunc.
+type Enqueue[Spec, Result any] = func(context.Context, []Spec) ([]Result, error)
+
+// Admission is the steps of an enqueue, for an outbox, which takes them at different times.
+// Spec is onelane.JobSpec, and Result onelane.EnqueueResult.
+type Admission[Spec, Result any] struct {
+	// Wrap puts a function inside the client's middleware.
+	Wrap func(last Enqueue[Spec, Result]) Enqueue[Spec, Result]
+	// Compile checks a job, and fills in the entry.
+	Compile func(spec *Spec, entry *jobs.Entry, maxPayload int) error
+	// Result reads the entry's answer, and Report tells the observer of it.
+	Result func(*jobs.Entry) Result
+	Report func(kind string, entry *jobs.Entry, result Result)
 }
 
 // NewClient returns what a onelane.Client embeds.
-func NewClient[Job any](e *engine.Engine, describe func(*workers.Claim) Job) Client[Job] {
-	return Client[Job]{engine: e, describe: describe}
+func NewClient[Job, Spec, Result any](e *engine.Engine, describe func(*workers.Claim) Job, admission Admission[Spec, Result]) Client[Job] {
+	return Client[Job]{engine: e, describe: describe, admission: admission}
 }
 
 func (c *Client[Job]) inside() *Client[Job] { return c }
@@ -36,6 +55,11 @@ type anyClient[Job any] interface{ inside() *Client[Job] }
 
 // EngineOf returns the engine of a onelane.Client.
 func EngineOf[Job any](client anyClient[Job]) *engine.Engine { return client.inside().engine }
+
+// AdmissionOf returns the admission of a onelane.Client.
+func AdmissionOf[Spec, Result, Job any](client anyClient[Job]) Admission[Spec, Result] {
+	return client.inside().admission.(Admission[Spec, Result])
+}
 
 // DescribeClaim returns a claimed job as a onelane.JobInfo.
 func DescribeClaim[Job any](client anyClient[Job], claim *workers.Claim) Job {

@@ -41,6 +41,7 @@ func TestDashboard(t *testing.T) {
 		{"release a lock", server.Config{}, releaseLock},
 		{"a revoked lock is not called taken", server.Config{}, revokeLock},
 		{"edit a schedule", server.Config{}, editSchedule},
+		{"repair the outbox", server.Config{}, repairTheOutbox},
 		{"browse many queues", server.Config{}, browseManyQueues},
 		{"browse many gates and schedules", server.Config{}, browseManyGatesAndSchedules},
 		{"delete queues", server.Config{}, deleteQueues},

@@ -18,7 +18,9 @@ import (
 
 	"github.com/onelane-go/onelane"
 	"github.com/onelane-go/onelane/gate"
+	"github.com/onelane-go/onelane/internal/testkit/testoutbox"
 	"github.com/onelane-go/onelane/onelanetest"
+	"github.com/onelane-go/onelane/outbox"
 	"github.com/onelane-go/onelane/server"
 )
 
@@ -27,8 +29,9 @@ import (
 type site struct {
 	*tab
 	*onelanetest.Env
-	url  string
-	down atomic.Bool
+	outbox *outbox.Outbox
+	url    string
+	down   atomic.Bool
 	// losePost makes the next POST time out after it has taken effect.
 	losePost atomic.Bool
 	// requested has every URL that the server was asked for.
@@ -37,6 +40,8 @@ type site struct {
 
 func newSite(browser context.Context, t *testing.T, config server.Config) *site {
 	s := &site{Env: onelanetest.New(t, onelane.Config{Logger: slog.New(slog.DiscardHandler)})}
+	s.outbox = testoutbox.New(t, s.Client, onelane.DefaultQueue, outboxRows...)
+	config.Outbox = s.outbox
 	handler, err := server.New(s.Client, config)
 	if err != nil {
 		t.Fatal(err)

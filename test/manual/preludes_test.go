@@ -29,6 +29,9 @@ var preludes = map[string]string{
 		var orders *mongo.Collection
 		var receipts *oncesql.Store
 		var effect once.Effect
+		var tx *sql.Tx
+		var box *outboxsql.Outbox
+		var ship onelane.JobSpec
 		type Scan struct{ Order, Qty int64 }
 		var jobs []*onelane.Job[Scan]
 		var order, qty int64`,
@@ -56,10 +59,15 @@ var preludes = map[string]string{
 		var scan Scan
 		var payload []byte`,
 	"docs/observability.md": `var store *onelane.Store`,
-	"docs/php.md":           withContext + "var data []byte\nvar err error",
-	"docs/queues.md":        withClient,
-	"docs/quorum-locks.md":  withContext + `var work func(context.Context, int64) error`,
-	"docs/redis.md":         withContext,
+	"docs/outbox.md": withClient + `
+		var db *sql.DB
+		type Order struct{ ID int64 }
+		var order Order
+		var Ship onelane.Kind[Order]`,
+	"docs/php.md":          withContext + "var data []byte\nvar err error",
+	"docs/queues.md":       withClient,
+	"docs/quorum-locks.md": withContext + `var work func(context.Context, int64) error`,
+	"docs/redis.md":        withContext,
 	"docs/schedules.md": withClient + `
 		type Params struct{}
 		var params Params

@@ -269,6 +269,8 @@ export type Info = {
   actions: Record<string, Array<"scheduled" | "waiting" | "running" | "retrying" | "failed" | "cancelled" | "done"> | null>;
   default_retention: Retention;
   login_required: boolean;
+  /** The server has an outbox. */
+  outbox?: boolean;
   read_only: boolean;
   /** How long the request id of a job that is enqueued here is remembered. */
   request_id_window: string;
@@ -476,6 +478,45 @@ export type NewSchedule = {
   job: NewJob;
   queue?: string;
   time_zone?: string;
+};
+
+export type OutboxChanged = {
+  changed: number;
+};
+
+export type OutboxRow = {
+  /** Why it was set aside: an error's code, or maybe_relayed. */
+  code: string;
+  detail: string;
+  id: string;
+  /** The text that was written, which may not be JSON. It is empty if its size is over 16 KiB. */
+  job: string;
+  queue: string;
+  size: number;
+  written_at: string;
+};
+
+export type OutboxRowPage = {
+  next_cursor: string;
+  rows: Array<OutboxRow> | null;
+};
+
+export type OutboxSelection = {
+  /** Every row that is set aside, in place of ids. */
+  all?: boolean;
+  /** With all, only the rows that have this code. */
+  code?: string;
+  ids?: Array<string> | null;
+};
+
+export type OutboxStats = {
+  /** How long ago the oldest of them was written. */
+  oldest_waiting: string;
+  /** The outbox feeds another store, or this one has lost its data, so nothing is relayed here. */
+  other_store: boolean;
+  set_aside: number;
+  /** Rows that have yet to be relayed. */
+  waiting: number;
 };
 
 export type Policy = {

@@ -221,6 +221,7 @@ class Info(TypedDict):
     actions: dict[str, list[Literal["scheduled", "waiting", "running", "retrying", "failed", "cancelled", "done"]] | None]
     default_retention: Retention
     login_required: bool
+    outbox: NotRequired[bool]
     read_only: bool
     request_id_window: str
     store: str

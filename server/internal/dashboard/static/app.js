@@ -5,6 +5,7 @@ import { jobPage } from "./pages/job.js";
 import { jobsPage } from "./pages/jobs.js";
 import { keysPage } from "./pages/keys.js";
 import { locksPage } from "./pages/locks.js";
+import { outboxPage } from "./pages/outbox.js";
 import { patternPage, patternsPage } from "./pages/patterns.js";
 import { queuePage } from "./pages/queue.js";
 import { queuesPage } from "./pages/queues.js";
@@ -26,7 +27,7 @@ const refreshEvery = 2000;
 /** @type {Map<string, Page>} */
 const pages = new Map(Object.entries({
   queues: queuesPage, queue: queuePage, patterns: patternsPage, pattern: patternPage, jobs: jobsPage, job: jobPage, keys: keysPage,
-  locks: locksPage, gates: gatesPage, schedules: schedulesPage, search: searchPage,
+  locks: locksPage, gates: gatesPage, schedules: schedulesPage, outbox: outboxPage, search: searchPage,
 }));
 
 /** @type {Page} */

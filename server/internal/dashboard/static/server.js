@@ -5,7 +5,7 @@ import { setClock } from "./format.js";
 
 /** What the server says of itself. Until it has, nothing that writes is offered. */
 export const server = {
-  version: "", store: "", read_only: true, login_required: false,
+  version: "", store: "", read_only: true, login_required: false, outbox: false,
   /** @type {Record<string, State[]>} the states that each action changes */
   actions: {},
   /** @type {Retention} */

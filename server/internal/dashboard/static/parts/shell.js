@@ -8,7 +8,7 @@ import { server } from "../server.js";
 import { badge } from "./widgets.js";
 
 const sections = /** @type {const} */ ([
-  ["queues", "Queues"], ["jobs", "Jobs"], ["keys", "Keys"], ["locks", "Locks"], ["gates", "Gates"], ["schedules", "Schedules"],
+  ["queues", "Queues"], ["jobs", "Jobs"], ["keys", "Keys"], ["locks", "Locks"], ["gates", "Gates"], ["schedules", "Schedules"], ["outbox", "Outbox"],
 ]);
 
 /** @param {string} page */
@@ -16,7 +16,7 @@ export function sidebar(page) {
   return [
     h("button", { class: "skip", type: "button", onclick: () => byId("page").focus() }, t("Skip to the page")),
     h("a", { class: "brand", href: href("queues") }, h("img", { src: "public/logo.svg", alt: "", width: 28, height: 28 }), "Onelane"),
-    h("nav", {}, sections.map(([name, title]) =>
+    h("nav", {}, sections.filter(([name]) => name !== "outbox" || server.outbox).map(([name, title]) =>
       h("a", { href: href(name), "aria-current": (name === page || name === `${page}s` || name === "queues" && page.startsWith("pattern")) && "page" }, icon(name), t(title)))),
     h("div", { class: "preferences" },
       preferences(redraw),

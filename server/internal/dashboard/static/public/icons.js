@@ -18,6 +18,7 @@ const paths = {
   light: "M12 8a4 4 0 1 0 0 8a4 4 0 0 0 0-8M12 2v2M12 20v2M2 12h2M20 12h2M5 5l1.4 1.4M17.6 17.6L19 19M5 19l1.4-1.4M17.6 6.4L19 5",
   locks: "M5 11h14v10H5zM8 11V7a4 4 0 0 1 8 0v4",
   logout: "M10 4H4v16h6M10 12h11M17 8l4 4-4 4",
+  outbox: "M3 14v5h18v-5M12 15V4M8 8l4-4 4 4",
   pause: "M8 5v14M16 5v14",
   play: "M7 4.5v15L19 12z",
   plus: "M12 5v14M5 12h14",

@@ -292,6 +292,24 @@ export const zh = {
   "Continues on failure": "失败后继续",
   "Label": "标签",
 
+  // The outbox
+  "Outbox": "发件箱",
+  "Each row that commits in your database becomes one job.": "在你的数据库中提交的每一行都会成为一个任务。",
+  "This outbox feeds another store, or this store has lost its data. To relay it here, run onelane outbox attach.": "此发件箱连接的是另一个存储，或本存储已丢失数据。要转发到这里，请运行 onelane outbox attach。",
+  "Rows waiting": "等待中的行",
+  "Oldest row": "最早的行",
+  "Rows set aside": "已搁置的行",
+  "No row is set aside": "没有被搁置的行",
+  "Row": "行",
+  "Written": "写入时间",
+  "Reason": "原因",
+  "A row marked maybe_relayed may have its job already, and would then get a second.": "标记为 maybe_relayed 的行可能已有任务，重试会再产生一个。",
+  "Rows to be relayed again: {n}.": "{n} 行将重新转发。",
+  "Rows deleted: {n}.": "已删除 {n} 行。",
+  "Relay this row again?": "重新转发这一行？",
+  "Relay every row that is set aside again?": "重新转发所有被搁置的行？",
+  "Delete this row?": "删除这一行？",
+
   // Locks
   "Who holds each lock, and who is next.": "每把锁由谁持有，接下来轮到谁。",
   "No lock is held": "没有被持有的锁",

@@ -1,4 +1,4 @@
-package auditdb_test
+package userdb_test
 
 import (
 	"crypto/ecdsa"
@@ -15,14 +15,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/onelane-go/onelane/cmd/onelane/internal/auditdb"
+	"github.com/onelane-go/onelane/cmd/onelane/internal/userdb"
 	"github.com/onelane-go/onelane/internal/testkit/testenv"
 	"github.com/onelane-go/onelane/once"
 	"github.com/onelane-go/onelane/once/oncesql"
 )
 
 func auditOrders(t *testing.T, url string) error {
-	db, err := auditdb.Open(t.Context(), url)
+	db, err := userdb.OpenReadOnly(t.Context(), url)
 	if err != nil {
 		return err
 	}
@@ -122,7 +122,7 @@ func TestMySQLSSLModeDecidesOnEncryption(t *testing.T) {
 		CREATE VIEW session AS SELECT 1 AS id, variable_value <> '' AS encrypted
 		FROM information_schema.session_status WHERE variable_name = 'Ssl_cipher'`)
 	for mode, want := range map[string]int{"DISABLED": 0, "PREFERRED": 1, "REQUIRED": 1} {
-		db, err := auditdb.Open(t.Context(), "mysql://root@"+server.Addr+"/shop?ssl-mode="+mode)
+		db, err := userdb.OpenReadOnly(t.Context(), "mysql://root@"+server.Addr+"/shop?ssl-mode="+mode)
 		must(t, err)
 		report, err := db.Audit(t.Context(), once.AuditConfig{Table: "session", Field: "encrypted", Logger: slog.New(slog.DiscardHandler)})
 		db.Close()

@@ -1,4 +1,4 @@
-package auditdb
+package userdb
 
 import (
 	"cmp"

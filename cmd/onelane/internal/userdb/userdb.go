@@ -1,5 +1,5 @@
-// Package auditdb opens the database that a URL names, in order to audit it.
-package auditdb
+// Package userdb opens the user's database that a URL names, for its receipts and its outbox.
+package userdb
 
 import (
 	"context"
@@ -19,6 +19,10 @@ import (
 
 	"github.com/onelane-go/onelane/cmd/onelane/internal/storeurl"
 	"github.com/onelane-go/onelane/internal/limits"
+	"github.com/onelane-go/onelane/internal/relay"
+	"github.com/onelane-go/onelane/internal/relay/mongotable"
+	"github.com/onelane-go/onelane/internal/relay/sqltable"
+	"github.com/onelane-go/onelane/internal/sqlconn"
 	"github.com/onelane-go/onelane/once"
 	"github.com/onelane-go/onelane/once/oncemongo"
 	"github.com/onelane-go/onelane/once/oncesql"
@@ -27,17 +31,30 @@ import (
 // connectPatience bounds the first contact with a server.
 const connectPatience = 10 * time.Second
 
-// Database is a database that holds counters and their receipts. Its errors hold no password.
+// Database is a database of the user's. Its errors hold no password.
 type Database struct {
-	url   string
-	audit func(context.Context, once.AuditConfig) (once.Report, error)
+	// Outbox may have no tables yet.
+	Outbox relay.Table
+
+	url      string
+	receipts interface {
+		Audit(context.Context, once.AuditConfig) (once.Report, error)
+		Prune(context.Context, time.Duration) (int, error)
+	}
 	ping  func(context.Context) error
 	close func() error
 }
 
 // Open connects to sqlite:PATH, or to a postgres, mysql or mongodb URL. It creates nothing.
-func Open(ctx context.Context, rawURL string) (*Database, error) {
-	db, err := prepare(rawURL)
+func Open(ctx context.Context, rawURL string) (*Database, error) { return open(ctx, rawURL, "rw") }
+
+// OpenReadOnly is Open that needs no right to write to a SQLite file.
+func OpenReadOnly(ctx context.Context, rawURL string) (*Database, error) {
+	return open(ctx, rawURL, "ro")
+}
+
+func open(ctx context.Context, rawURL, fileMode string) (*Database, error) {
+	db, err := prepare(rawURL, fileMode)
 	if err != nil {
 		return nil, storeurl.HidePassword(err, rawURL)
 	}
@@ -53,16 +70,22 @@ func Open(ctx context.Context, rawURL string) (*Database, error) {
 
 // Audit compares a counter with its receipts.
 func (d *Database) Audit(ctx context.Context, config once.AuditConfig) (once.Report, error) {
-	report, err := d.audit(ctx, config)
+	report, err := d.receipts.Audit(ctx, config)
 	return report, storeurl.HidePassword(err, d.url)
 }
 
-// Close disconnects. Nothing was written, so nothing can be lost.
+// Prune removes old receipts.
+func (d *Database) Prune(ctx context.Context, olderThan time.Duration) (int, error) {
+	pruned, err := d.receipts.Prune(ctx, olderThan)
+	return pruned, storeurl.HidePassword(err, d.url)
+}
+
+// Close disconnects. Every write has committed by then, so nothing can be lost.
 func (d *Database) Close() { _ = d.close() }
 
-func prepare(rawURL string) (*Database, error) {
+func prepare(rawURL, fileMode string) (*Database, error) {
 	if path, ok := storeurl.SQLitePath(rawURL); ok {
-		return prepareSQLite(path)
+		return prepareSQLite(path, fileMode)
 	}
 	switch scheme, _, _ := strings.Cut(rawURL, "://"); scheme {
 	case "postgres", "postgresql":
@@ -78,14 +101,15 @@ func prepare(rawURL string) (*Database, error) {
 
 func overSQL(db *sql.DB, dialect oncesql.Dialect) (*Database, error) {
 	store, err := oncesql.New(db, dialect)
-	return &Database{audit: store.Audit, ping: db.PingContext, close: db.Close}, err
+	outbox := sqltable.New(sqlconn.Std{Querier: db}, sqltable.Dialects[string(dialect)])
+	return &Database{Outbox: outbox, receipts: store, ping: db.PingContext, close: db.Close}, err
 }
 
-func prepareSQLite(path string) (*Database, error) {
+func prepareSQLite(path, mode string) (*Database, error) {
 	if _, err := os.Stat(path); err != nil {
 		return nil, err
 	}
-	db, err := sql.Open("sqlite", "file:"+url.PathEscape(path)+"?mode=ro&_pragma=busy_timeout(5000)")
+	db, err := sql.Open("sqlite", "file:"+url.PathEscape(path)+"?mode="+mode+"&_pragma=busy_timeout(5000)")
 	if err != nil {
 		return nil, err
 	}
@@ -126,8 +150,9 @@ func prepareMongo(rawURL string) (*Database, error) {
 		return nil, err
 	}
 	return &Database{
-		audit: receipts.Audit,
-		ping:  func(ctx context.Context) error { return client.Ping(ctx, nil) },
+		Outbox:   mongotable.New(client.Database(parsed.Database)),
+		receipts: receipts,
+		ping:     func(ctx context.Context) error { return client.Ping(ctx, nil) },
 		close: func() error {
 			ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 			defer cancel()

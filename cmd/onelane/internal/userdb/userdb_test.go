@@ -1,4 +1,4 @@
-package auditdb_test
+package userdb_test
 
 import (
 	"database/sql"
@@ -14,7 +14,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/onelane-go/onelane"
-	"github.com/onelane-go/onelane/cmd/onelane/internal/auditdb"
+	"github.com/onelane-go/onelane/cmd/onelane/internal/userdb"
 	"github.com/onelane-go/onelane/internal/testkit/testenv"
 	"github.com/onelane-go/onelane/once"
 	"github.com/onelane-go/onelane/once/oncesql"
@@ -65,7 +65,7 @@ func TestFindsACounterWithoutReceiptsInEachDatabase(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			db, err := auditdb.Open(t.Context(), prepare(t))
+			db, err := userdb.OpenReadOnly(t.Context(), prepare(t))
 			must(t, err)
 			defer db.Close()
 			report, err := db.Audit(t.Context(), once.AuditConfig{Table: "orders", Field: "qty", Logger: slog.New(slog.DiscardHandler)})
@@ -84,7 +84,7 @@ func TestErrorsHoldNoPassword(t *testing.T) {
 			if scheme == "mongodb" {
 				url += "?serverSelectionTimeoutMS=10"
 			}
-			if _, err := auditdb.Open(t.Context(), url); err == nil || strings.Contains(err.Error(), "hunter2") {
+			if _, err := userdb.OpenReadOnly(t.Context(), url); err == nil || strings.Contains(err.Error(), "hunter2") {
 				t.Errorf("%s: got %v", url, err)
 			}
 		}
@@ -94,7 +94,7 @@ func TestErrorsHoldNoPassword(t *testing.T) {
 func TestURLMustNameADatabase(t *testing.T) {
 	closed := testenv.Addr(testenv.FreePort(t))
 	for _, url := range []string{"mysql://" + closed, "mongodb://" + closed, "shop.db"} {
-		if _, err := auditdb.Open(t.Context(), url); !errors.Is(err, onelane.ErrInvalid) {
+		if _, err := userdb.OpenReadOnly(t.Context(), url); !errors.Is(err, onelane.ErrInvalid) {
 			t.Errorf("%s: got %v, want ErrInvalid", url, err)
 		}
 	}

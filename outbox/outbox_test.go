@@ -1,0 +1,261 @@
+package outbox_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"github.com/onelane-go/onelane"
+	"github.com/onelane-go/onelane/internal/testkit/testenv"
+	"github.com/onelane-go/onelane/outbox"
+	"github.com/onelane-go/onelane/outbox/outboxmongo"
+)
+
+func commitAndRollback(s *site) {
+	t, ctx := s.t, s.t.Context()
+	must(t, s.box.Migrate(ctx))
+	s.insert("default", `{"kind": "ship", "key": "a", "payload": "plain"}`)
+	tx := s.begin()
+	must(t, tx.enqueue(ctx, job("a", "rolled back")))
+	must(t, tx.rollback())
+
+	tx = s.begin()
+	must(t, tx.enqueue(ctx))
+	invalid, ok := errors.AsType[*onelane.BatchError](tx.enqueue(ctx, job("a", "beside an invalid job"), onelane.JobSpec{}))
+	want(t, "the invalid job is named", ok && invalid.Index == 1, true)
+	many, names := make([]onelane.JobSpec, 1100), []string{"plain"}
+	for i := range many {
+		many[i], names = job("a", fmt.Sprint(i)), append(names, fmt.Sprint(i))
+	}
+	must(t, tx.enqueue(ctx, many...))
+	must(t, tx.commit())
+
+	want(t, "rows waiting", s.stats().Waiting, 1101)
+	relayed, err := s.box.Flush(ctx)
+	must(t, err)
+	want(t, "relayed", relayed, 1101)
+	want(t, "stats", s.stats(), outbox.Stats{})
+	s.wantRuns(map[string][]string{"a": names})
+}
+
+func everyOptionArrives(s *site) {
+	specs := []onelane.JobSpec{
+		{Kind: "a", Payload: json.RawMessage(`{"z": 1.10, "a": 12345678901234567890,  "<é😀>": "\u0000'\\"}`), Metadata: map[string]string{"😀": "\x00"}},
+		{Kind: "b", Key: "k😀", Held: true, Priority: -3, RequestID: "r", Exclusive: true, MaxAttempts: 2, Timeout: 1500 * time.Microsecond, ExpiresIn: onelane.Never},
+		{Kind: "c", RunAt: time.Date(2100, 1, 2, 3, 4, 5, 6000, time.FixedZone("", 3601)), Backoff: onelane.Backoff{Type: onelane.BackoffFixed, Delay: time.Second, Max: time.Hour}},
+		{Kind: "d", Delay: time.Hour, ExpiresIn: time.Minute, Dedup: onelane.Dedup{ID: "d", Mode: onelane.DedupDebounce, Window: time.Minute, MaxWait: 2 * time.Hour}},
+	}
+	for _, spec := range specs {
+		spec.Queue = "direct." + spec.Kind
+		_, err := s.jobs.Enqueue(s.t.Context(), spec)
+		must(s.t, err)
+		spec.Queue = "relayed." + spec.Kind
+		s.commit(spec)
+		s.flush()
+		direct, relayed := s.onlyJob("direct."+spec.Kind), s.onlyJob(spec.Queue)
+		if spec.RunAt.IsZero() {
+			want(s.t, "delay", relayed.DueAt.Sub(relayed.CreatedAt), direct.DueAt.Sub(direct.CreatedAt))
+			relayed.DueAt = direct.DueAt
+		}
+		relayed.ID, relayed.Queue, relayed.CreatedAt, relayed.ExpiresAt = direct.ID, direct.Queue, direct.CreatedAt, direct.ExpiresAt
+		want(s.t, "job "+spec.Kind, relayed, direct)
+	}
+}
+
+func (s *site) onlyJob(queue string) onelane.JobInfo {
+	s.t.Helper()
+	var found []onelane.JobInfo
+	for job, err := range s.jobs.Jobs(s.t.Context(), onelane.JobFilter{Queue: queue}) {
+		must(s.t, err)
+		found = append(found, job)
+	}
+	want(s.t, "jobs in "+queue, len(found), 1)
+	return found[0]
+}
+
+func badRowsStopNoOther(s *site) {
+	t, ctx := s.t, s.t.Context()
+	busy := job("a", "exclusive")
+	busy.Exclusive = true
+	s.insert("default", `{"kind": "ship", "key": "a", "payload": "first"}`)
+	s.insert("default", `{"kind": `)
+	s.insert("default", `{"kind": "ship", "\u0000é'": 1}`)
+	s.insert("no such name", `{"kind": "ship"}`)
+	s.insert("default", `{"kind": "ship", "payload": "`+strings.Repeat("x", 2<<20)+`"}`)
+	s.commit(busy, job("a", "last"))
+	s.flush()
+	want(t, "codes", s.asideCodes(), []string{"invalid", "invalid", "invalid", "too_large", "key_busy"})
+	rows := s.aside()
+	want(t, "the first row", []any{rows[0].Job, rows[0].Size, strings.HasPrefix(rows[0].Detail, "job: ")}, []any{`{"kind": `, 9, true})
+	want(t, "its time is near", time.Since(rows[0].WrittenAt).Abs() < time.Hour, true)
+	want(t, "the large row's job", rows[3].Job, "")
+	want(t, "stats", s.stats(), outbox.Stats{SetAside: 5})
+	s.wantRuns(map[string][]string{"a": {"first", "last"}})
+
+	page, err := s.box.ListSetAside(ctx, onelane.Page{Limit: 3})
+	must(t, err)
+	rest, err := s.box.ListSetAside(ctx, onelane.Page{Limit: 3, Cursor: page.NextCursor})
+	must(t, err)
+	want(t, "pages", outbox.RowPage{Rows: append(page.Rows, rest.Rows...), NextCursor: rest.NextCursor}, outbox.RowPage{Rows: rows})
+	_, err = s.box.ListSetAside(ctx, onelane.Page{Cursor: "' OR 1"})
+	wantError(t, err, onelane.ErrInvalid)
+
+	retried, err := s.box.Retry(ctx, rows[0].ID, rows[4].ID, "1 OR 1=1", "x02", "")
+	must(t, err)
+	want(t, "retried", retried, 2)
+	deleted, err := s.box.Delete(ctx, rows[1].ID, rows[2].ID, rows[3].ID, rows[4].ID)
+	must(t, err)
+	want(t, "deleted, but for the row that waits again", deleted, 3)
+	s.flush()
+	want(t, "codes after the retry", s.asideCodes(), []string{"invalid"})
+	s.wantRuns(map[string][]string{"a": {"exclusive"}})
+}
+
+func largeRowsKeepTheirOrder(s *site) {
+	var names []string
+	for i := range 12 {
+		names = append(names, strings.Repeat("x", i%2*900_000)+fmt.Sprint(i))
+		s.commit(job("a", names[i]))
+	}
+	s.flush()
+	s.wantRuns(map[string][]string{"a": names})
+}
+
+// Neither the relay nor another writer may wait for it, and its rows have the lowest ids.
+func openTransactionHoldsUpNothing(s *site) {
+	if s.oneWriter {
+		return
+	}
+	slow := s.begin()
+	must(s.t, slow.enqueue(s.t.Context(), job("a", "slow")))
+	s.insert("default", "invalid")
+	s.commit(job("a", "quick"))
+	later := s.begin()
+	must(s.t, later.enqueue(s.t.Context(), job("a", "never")))
+	s.flush()
+	s.retryAll()
+	s.flush()
+	s.wantRuns(map[string][]string{"a": {"quick"}})
+	must(s.t, slow.commit())
+	must(s.t, later.rollback())
+	s.flush()
+	s.wantRuns(map[string][]string{"a": {"slow"}})
+}
+
+func anotherStoreIsRefused(s *site) {
+	t, ctx := s.t, s.t.Context()
+	s.commit(job("a", "first"))
+	s.flush()
+	s.commit(job("a", "on its way"))
+	s.stopBefore("Remove").kill()
+	s.commit(job("a", "later"))
+
+	client := newStore(t, sqliteStore(t)).client(onelane.Config{})
+	other, _ := s.open(client)
+	_, err := other.Flush(ctx)
+	wantError(t, err, outbox.ErrOtherStore)
+	stats, err := other.Stats(ctx)
+	must(t, err)
+	want(t, "stats", []any{stats.OtherStore, stats.Waiting}, []any{true, int64(2)})
+
+	for range 2 {
+		must(t, other.Attach(ctx))
+		_, err = other.Flush(ctx)
+		must(t, err)
+	}
+	_, err = s.box.Flush(ctx)
+	wantError(t, err, outbox.ErrOtherStore)
+	want(t, "codes", s.asideCodes(), []string{"maybe_relayed"})
+	want(t, "the other store's jobs", drain(t, client), map[string][]string{"a": {"later"}})
+	s.wantRuns(map[string][]string{"a": {"first", "on its way"}})
+}
+
+func oddDocuments(s *site) {
+	const valid = `{"kind": "ship", "key": "a", "payload": "valid"}`
+	now := bson.Timestamp{}
+	_, err := s.mongo.Collection("onelane_outbox").InsertMany(s.t.Context(), []bson.M{
+		{"job": valid}, {"job": valid, "written_at": time.Now()}, {"job": bson.M{"kind": "ship"}, "written_at": now},
+		{"_id": bson.M{"a": 1}, "queue": 7, "job": valid, "written_at": now}, {"_id": "mine", "job": valid, "written_at": now},
+	})
+	must(s.t, err)
+	s.flush()
+	want(s.t, "codes", s.asideCodes(), []string{"invalid", "invalid", "invalid", "invalid"})
+	s.wantRuns(map[string][]string{"a": {"valid"}})
+	s.retryAll() // which gives each a timestamp
+	s.flush()
+	s.wantRuns(map[string][]string{"a": {"valid", "valid"}})
+
+	box, err := outboxmongo.New(s.jobs, s.mongo)
+	must(s.t, err)
+	wantError(s.t, box.Enqueue(s.t.Context(), job("a", "in no transaction")), onelane.ErrInvalid)
+}
+
+func onlySQLite(t *testing.T) *site {
+	t.Parallel()
+	return newSite(t, onSQLite(t), sqliteStore(t))
+}
+
+func TestMiddlewareRunsAtTheWriteAlone(t *testing.T) {
+	s := onlySQLite(t)
+	var outcomes, observed []string
+	client := s.client(onelane.Config{
+		Observer: func(event onelane.Event) { observed = append(observed, event.Kind+" "+event.Outcome) },
+		EnqueueMiddleware: []onelane.EnqueueMiddleware{func(next onelane.EnqueueFunc) onelane.EnqueueFunc {
+			return func(ctx context.Context, jobs []onelane.JobSpec) ([]onelane.EnqueueResult, error) {
+				jobs[0].Metadata["trace"] += "t"
+				results, err := next(ctx, jobs)
+				outcomes = append(outcomes, string(results[0].Outcome))
+				return results, err
+			}
+		}},
+	})
+	s.box, s.begin = s.open(client)
+	s.commit(job("a", "traced"))
+	s.flush()
+	want(t, "metadata", s.onlyJob(onelane.DefaultQueue).Metadata, map[string]string{"trace": "t"})
+	want(t, "what the middleware saw", outcomes, []string{"in_outbox"})
+	want(t, "events", observed, []string{"ship created"})
+}
+
+func TestMissingTablesAreNamed(t *testing.T) {
+	t.Parallel()
+	box, begin := onSQLite(t).open(newStore(t, sqliteStore(t)).client(onelane.Config{}))
+	_, flushed := box.Flush(t.Context())
+	for _, err := range []error{flushed, begin().enqueue(t.Context(), job("a", "b"))} {
+		want(t, "the advice", strings.Contains(fmt.Sprint(err), "Migrate"), true)
+	}
+}
+
+func TestWorkerRelays(t *testing.T) {
+	s := onlySQLite(t)
+	var ran atomic.Int64
+	start := func(config onelane.WorkerConfig) *onelane.Worker {
+		worker, err := s.jobs.NewWorker(config)
+		must(t, err)
+		worker.Handle("ship", func(_ context.Context, j *onelane.RawJob) error {
+			if ran.Add(1); j.Key == "first" {
+				s.commit(job("second", ""))
+			}
+			return nil
+		})
+		return worker
+	}
+	s.commit(job("first", ""))
+	must(t, start(onelane.WorkerConfig{Outbox: s.box, Drain: true}).Run(t.Context()))
+	want(t, "jobs of a drain", ran.Load(), 2)
+
+	ctx, stop := context.WithCancel(t.Context())
+	stopped := make(chan error)
+	go func() { stopped <- start(onelane.WorkerConfig{Outbox: s.box}).Run(ctx) }()
+	s.commit(job("first", ""))
+	testenv.Eventually(t, "two more jobs", func() bool { return ran.Load() == 4 })
+	stop()
+	must(t, testenv.Receive(t, "the worker's end", stopped))
+}
