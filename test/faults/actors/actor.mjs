@@ -98,7 +98,7 @@ async function produce(retiring) {
   const options = { maxAttempts: 1_000_000, backoff: { type: "fixed", delay: 10 } };
   let Work = part.Number * WORKS_PER_ACTOR - 1; // odd ones have no request id
   for (let round = 0; !retiring.aborted; round++) {
-    while (round % 8 === 7 && (await isBackedUp())) await sleep(150);
+    if (round % 8 === 7 && (await isBackedUp())) await sleep(5000); // no longer, since a recovery waits for it
     const steps = Array.from({ length: round % 2 ? 7 : 1 }, () => {
       Work += 2;
       return { Key: `lane:${(Work >> 1) % part.Lanes}`, Work };

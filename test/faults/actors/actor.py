@@ -143,8 +143,8 @@ def produce(client, retiring):
     options = {"max_attempts": 1_000_000, "backoff": {"type": "fixed", "delay": "10ms"}}
     works = itertools.count(PART["Number"] * WORKS_PER_ACTOR + 1, 2)  # odd ones have no request id
     for turn in itertools.takewhile(lambda _: not retiring.wait(0.15), itertools.count()):
-        while turn % 8 == 7 and is_backed_up(client):
-            time.sleep(0.15)
+        if turn % 8 == 7 and is_backed_up(client):
+            time.sleep(5)  # no longer, since a recovery waits for it
         size = 7 if turn % 2 else 1
         steps = [{"Key": f"lane:{n // 2 % PART['Lanes']}", "Work": n} for n in itertools.islice(works, size)]
         for step in steps:
