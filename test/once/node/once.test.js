@@ -7,7 +7,8 @@ import { after, test } from "node:test";
 import { Decimal128, ObjectId } from "mongodb";
 import { LeaseLostError } from "onelane";
 import * as once from "onelane/once";
-import { addEach, db, kind } from "./databases.js";
+import pg from "pg";
+import { addEach, db, kind, url } from "./databases.js";
 
 const { receipts } = db;
 after(() => db.close());
@@ -215,6 +216,68 @@ on(TRANSACTIONS, "a write that rolls back is not taken for applied", async ({ jo
   assert.deepEqual(await add({ job }), applied(1));
 });
 
+on(SQL, "a receipt that was committed before its write had ended answers no repeat", async ({ job, add }) => {
+  const commitThenFail = (tx) => then(tx.query?.("COMMIT") ?? tx.exec("COMMIT"), fail);
+  await assert.rejects(async () => receipts.do({ job }, commitThenFail), failure);
+  await assert.rejects(add({ job }), { code: "id_reused", message: /may or may not/ });
+});
+
+/** Returns a connection that runs `instead` for its first COMMIT. */
+async function withCommit(instead) {
+  const connection = await db.connect();
+  const query = connection.query.bind(connection);
+  connection.query = (statement) => {
+    if ((statement.text ?? statement.sql) !== "COMMIT") return query(statement);
+    connection.query = query;
+    return instead(query);
+  };
+  return connection;
+}
+
+on(SERVERS, "a commit whose answer is lost can be repeated in the same attempt", async ({ order, job, add }) => {
+  const connection = await withCommit((query) => query("COMMIT").then(fail));
+  await assert.rejects(add({ job }, db.open(connection)), failure).finally(() => connection.end());
+  assert.deepEqual(await add({ job }), duplicate(1));
+  assert.equal(await db.read(order), 1);
+});
+
+on(["postgres"], "a commit that the server turns into a rollback is not taken for applied", async ({ job, add }) => {
+  // As if a statement that the write did not await had failed just before.
+  const connection = await withCommit((query) => query("SELECT 1 / 0").catch(() => query("COMMIT")));
+  await assert.rejects(add({ job }, db.open(connection)), invalid("write")).finally(() => connection.end());
+  assert.deepEqual(await add({ job }), applied(1));
+});
+
+on(["postgres"], "serializable transactions start over until each has applied once", async ({ order, add }) => {
+  const pool = new pg.Pool({ connectionString: url, options: "-c default_transaction_isolation=serializable" });
+  const calls = Array.from({ length: 16 }, (_, i) => add({ id: `${i % 8}`, fence: 1 }, once.postgres(pool)));
+  const results = await Promise.all(calls).finally(() => pool.end());
+  assert.equal(results.filter((result) => !result.duplicate).length, 8);
+  assert.equal(await db.read(order), 8);
+});
+
+on(["mysql"], "a receipt that is read before its commit answers no repeat", async ({ order, add }) => {
+  const [rival, dirty] = [await db.begin(), await db.connect()];
+  await add({ id: "a" }, receipts.within(rival.tx));
+  await dirty.query("SET SESSION TRANSACTION ISOLATION LEVEL READ UNCOMMITTED");
+  const query = dirty.query.bind(dirty);
+  dirty.query = async (statement) => {
+    const answer = await query(statement);
+    if (statement.sql?.startsWith("SELECT")) await rival.tx.query("ROLLBACK");
+    return answer;
+  };
+  const write = (_, fresh) => fresh;
+  const results = await db.open(dirty).doBatch(["a", "b"], (id) => ({ scope: order, id }), write);
+  await Promise.all([rival.rollBack(), dirty.end()]);
+  assert.deepEqual(results, [applied("a"), applied("b")]);
+});
+
+on(["postgres"], "a duplicate gets another language's large integer exactly", async ({ order, add }) => {
+  await add({ id: "a" });
+  await db.pool.query("UPDATE onelane_receipts SET result = '9007199254740993' WHERE scope = $1", [order]);
+  assert.deepEqual(await add({ id: "a" }), duplicate(9007199254740993n));
+});
+
 on(SERVERS, "a deadlock starts over", async ({ order }) => {
   const orders = [order, `${order}-2`];
   await db.create(orders[1]);
@@ -242,6 +305,9 @@ on(SERVERS, "a connection that breaks fails only its effect", async ({ job, add 
 on(["sqlite"], "a write must be synchronous", async ({ job, add }) => {
   assert.throws(() => receipts.do({ job }, async () => fail()), invalid("write"));
   assert.throws(() => receipts.do({ job }, () => Promise.resolve()), invalid("write"));
+  // biome-ignore lint/suspicious/noThenProperty: a query builder, which runs only when it is awaited
+  const builder = { then: fail };
+  assert.throws(() => receipts.do({ job }, () => builder), invalid("write"));
   assert.deepEqual(await add({ job }), applied(1));
 });
 

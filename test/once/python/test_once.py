@@ -235,6 +235,46 @@ def test_a_write_that_rolls_back_is_not_taken_for_applied(db, job, add):
     assert add(job=job) == applied(1)
 
 
+@on_sql
+def test_a_receipt_that_was_committed_before_its_write_had_ended_answers_no_repeat(db, job, add):
+    with pytest.raises(Failure):
+        db.receipts.do(Effect(job), lambda tx: fail(tx.begin() if KIND == "mysql" else db.run(tx, "COMMIT")))
+    with pytest.raises(IdReusedError, match="may or may not"):
+        add(job=job)
+
+
+@on("mysql")
+def test_a_receipt_that_is_read_before_its_commit_answers_no_repeat(db, order, add):
+    with closing(db.connect()) as rival, closing(db.connect()) as dirty:
+        add(db.receipts.within(rival), id="a")
+        db.run(dirty, "SET SESSION TRANSACTION ISOLATION LEVEL READ UNCOMMITTED")
+        query = dirty.query
+
+        def roll_back_after_a_read(statement):
+            count = query(statement)
+            if statement.startswith("SELECT"):
+                rival.rollback()
+            return count
+
+        dirty.query = roll_back_after_a_read
+        results = once.MySQL(dirty).do_batch("ab", lambda id: Effect(scope=order, id=id), lambda tx, fresh: fresh)
+    assert results == [applied("a"), applied("b")]
+
+
+@on("postgres", "mongodb")
+@pytest.mark.asyncio
+async def test_an_adjustment_that_was_never_awaited_gets_no_receipt(order, job, add):
+    db = await open_asyncio()
+
+    async def correct(tx):
+        return db.add(tx, order, 9)
+
+    with invalid("write"):
+        await db.receipts.adjust(Effect(job), "never awaited", correct)
+    await db.connection.close()
+    assert add(job=job) == applied(1)
+
+
 @on_servers
 def test_a_deadlock_starts_over(db, order):
     orders, locked, calls = [order, f"{order}-2"], [threading.Event(), threading.Event()], []

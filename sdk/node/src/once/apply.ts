@@ -1,5 +1,6 @@
 // The one way in which effects are applied, on every database. A single effect is a batch of one.
 
+import { parse } from "../json.js";
 import { compareBytes, encodeResult } from "./checks.js";
 import type { Database, Fence, Key, Stored } from "./database.js";
 import { invalid } from "./errors.js";
@@ -126,7 +127,12 @@ function keepResults<T>(fresh: Entry[], values: BatchValues<T>): readonly T[] {
 function answer<T>(entries: Entry[], values: readonly T[]): Result<T>[] {
   const applied = values.values();
   return entries.map(({ duplicate, stored }) => ({
-    value: duplicate ? JSON.parse(stored.result || NO_RESULT) : applied.next().value,
+    value: duplicate ? decode<T>(stored.result || NO_RESULT) : (applied.next().value as T),
     duplicate,
   }));
+}
+
+/** `parse` keeps a large integer exact only inside an array or an object. */
+function decode<T>(result: string): T {
+  return parse<[T]>(`[${result}]`)[0];
 }

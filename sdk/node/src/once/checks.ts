@@ -29,10 +29,6 @@ export function checkName(field: string, name: unknown): string {
   return name;
 }
 
-export function checkFunction(field: string, value: unknown): void {
-  if (typeof value !== "function") throw invalid(field, "must be a function");
-}
-
 /** Refuses a misspelt option, which would otherwise drop a fence or a bound without a word. */
 export function checkOptions(field: string, options: unknown, known: readonly string[]): void {
   if (typeof options !== "object" || options === null) throw invalid(field, "must be an object");

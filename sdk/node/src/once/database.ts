@@ -14,6 +14,8 @@ export interface Stored {
   stamp: string;
   /** Who made it, when and where, which tells apart receipts that have no stamp. */
   made: string;
+  /** A write committed it, and then never returned. */
+  unfinished?: boolean;
 }
 
 /** A receipt to write, with its result as JSON. */

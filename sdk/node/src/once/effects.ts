@@ -1,6 +1,7 @@
 import { isAsyncFunction } from "node:util/types";
+import { callable } from "../fields.js";
 import { apply } from "./apply.js";
-import { checkFunction, checkText } from "./checks.js";
+import { checkText } from "./checks.js";
 import type { Database } from "./database.js";
 import { invalid } from "./errors.js";
 import { notSynchronous, runAsync, runSync, type Steps, wait } from "./steps.js";
@@ -31,7 +32,7 @@ function synchronous<Write>(write: Write): Write {
 }
 
 function* one<Tx, T>(db: Database<Tx>, effect: Effect, write: (tx: Tx) => T | PromiseLike<T>): Steps<Result<T>> {
-  checkFunction("write", write);
+  callable(write, "write");
   const [result] = yield* apply(db, [effect], function* (tx) {
     return [yield* wait(write(tx))];
   });
@@ -46,8 +47,8 @@ function* batch<Tx, Item, T>(
 ): Steps<Result<T>[]> {
   if (!Array.isArray(items)) throw invalid("items", "must be an array");
   if (items.length > MAX_BATCH) throw invalid("items", `has ${items.length} entries; the limit is ${MAX_BATCH}`);
-  checkFunction("effectOf", effectOf);
-  checkFunction("write", write);
+  callable(effectOf, "effectOf");
+  callable(write, "write");
   if (items.length === 0) return [];
   const given = [...items];
   const effects = given.map((item) => effectOf(item));
@@ -58,7 +59,7 @@ function* batch<Tx, Item, T>(
 }
 
 function* adjust<Tx>(db: Database<Tx>, effect: Effect, reason: string, write: (tx: Tx) => unknown = () => {}) {
-  checkFunction("write", write);
+  callable(write, "write");
   function* correct(tx: Tx): Steps<void> {
     yield write(tx);
   }

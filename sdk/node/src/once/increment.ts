@@ -6,11 +6,11 @@
 
 import { inspect } from "node:util";
 import type { Collection, Db, Document } from "mongodb";
-import { NotFoundError, OnelaneError } from "../errors.js";
+import { InvalidError, NotFoundError } from "../errors.js";
 import { Counters, type Ledgered } from "./counters.js";
 import type { Stored } from "./database.js";
 import { byName, DUPLICATE_KEY, hasCode, type ReceiptDocument, toDocument, toStored } from "./documents.js";
-import { Conflict, IdReusedError, StaleFenceError } from "./errors.js";
+import { Conflict, OverMaxError } from "./errors.js";
 import { Receipt } from "./receipt.js";
 import { digest } from "./stamp.js";
 import { retry, runAsync, throwIfStopped, wait } from "./steps.js";
@@ -51,9 +51,7 @@ class Increment {
     try {
       return await attempts();
     } catch (error) {
-      if (!(error instanceof OnelaneError) || error instanceof IdReusedError || error instanceof StaleFenceError) {
-        throw error;
-      }
+      if (![NotFoundError, OverMaxError, InvalidError].some((Refusal) => error instanceof Refusal)) throw error;
     }
     throwIfStopped(this.receipt.holders);
     // An update that matches nothing still waits until a majority has every earlier write.

@@ -1,7 +1,7 @@
 import { type Driver, inSavepoint, type Loan, onConnection, onPool } from "./connections.js";
 import * as dialects from "./dialects.js";
 import { effectsOn } from "./effects.js";
-import { invalid } from "./errors.js";
+import { invalid, transactionEnded } from "./errors.js";
 import { runAsync } from "./steps.js";
 import { Tables } from "./tables.js";
 import type { Receipts } from "./types.js";
@@ -9,6 +9,7 @@ import type { Receipts } from "./types.js";
 /** A `Client` or `PoolClient` of `pg`. */
 export interface PgClient {
   query(config: { text: string; values: unknown[]; rowMode: "array" }): Promise<{
+    command: string;
     rows: unknown[][];
     rowCount: number | null;
   }>;
@@ -35,7 +36,9 @@ const DEADLOCK = "40P01";
 const driver: Driver<PgClient> = {
   dialect: dialects.postgres,
   async run(client, [text, values = []]) {
-    const { rows, rowCount } = await client.query({ text, values: [...values], rowMode: "array" });
+    const { command, rows, rowCount } = await client.query({ text, values: [...values], rowMode: "array" });
+    // After a statement has failed, a COMMIT rolls back and reports no error.
+    if (text === "COMMIT" && command === "ROLLBACK") throw transactionEnded();
     return { rows, changed: rowCount ?? 0 };
   },
   async inTransaction(client) {

@@ -65,6 +65,13 @@ export class Receipt {
   findFirst(find: (id: string) => Stored | undefined): Stored | undefined {
     const first = find(this.id) ?? this.#findUnnamed(find);
     if (!first) return undefined;
+    if (first.unfinished) {
+      throw this.#reused(
+        first,
+        "may or may not have been applied, since its write ended the transaction and then failed: " +
+          "check the data, and delete the receipt to have it applied",
+      );
+    }
     if (this.#stamp?.isForeign(first, this.#stamp.name)) {
       throw this.#reused(first, "was applied by a different job with the same id: give each job's effect its own name");
     }

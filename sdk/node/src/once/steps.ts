@@ -2,7 +2,7 @@
 // `yield* wait(x)` for `await x`, and is then run in either way.
 
 import { setTimeout } from "node:timers/promises";
-import { isPromise } from "node:util/types";
+import { UnavailableError } from "../errors.js";
 import { Conflict, invalid } from "./errors.js";
 
 const RETRY_FOR_MS = 60_000;
@@ -34,9 +34,14 @@ export function runSync<T>(steps: Steps<T>): T {
   let step = steps.next();
   while (!step.done) {
     if (step.value instanceof Pause) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, step.value.ms);
-    step = isPromise(step.value) ? steps.throw(notSynchronous()) : steps.next(step.value);
+    step = isThenable(step.value) ? steps.throw(notSynchronous()) : steps.next(step.value);
   }
   return step.value;
+}
+
+/** A query builder is no Promise, and does nothing until it is awaited. */
+function isThenable(value: unknown): boolean {
+  return typeof Object(value).then === "function";
 }
 
 export function notSynchronous(): Error {
@@ -61,7 +66,7 @@ export function* retry<T>(holders: Holders, attempt: (again: boolean) => Steps<T
     } catch (error) {
       if (!(error instanceof Conflict)) throw error;
       if (performance.now() > deadline) {
-        throw new Error(`gave up after a minute of conflicts: ${error.message}`, { cause: error.cause });
+        throw new UnavailableError(`gave up after a minute of conflicts: ${error.message}`, { cause: error.cause });
       }
     }
     yield new Pause(Math.random() * Math.min(2 ** tries, MAX_PAUSE_MS));

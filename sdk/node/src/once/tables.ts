@@ -6,6 +6,7 @@ import type { Receipt } from "./receipt.js";
 import { type Holders, retry, type Steps, wait } from "./steps.js";
 
 const INSERT_RECEIPTS = "INSERT INTO onelane_receipts (scope, id, amounts, result, fence, made_by, made_at, reason)";
+const RECEIPT_COLUMNS = ["scope", "id", "amounts", "result", "made_by", "made_at"];
 const CREATE_STATEMENT = /CREATE \w+ IF NOT EXISTS (\w+)[^;]*/g;
 const MAX_MADE_BY = 512; // the column's size in MySQL, in characters
 
@@ -26,10 +27,7 @@ export class Tables<Connection> implements Database<Connection> {
   }
 
   *findReceipts(keys: Key[], holders: Holders, afterConflict: boolean): Steps<Stored[]> {
-    const columns = ["scope", "id", "amounts", "result", "made_by", "made_at"];
-    const rows = yield* this.transact(holders, (tx) =>
-      this.#lookUp(tx, columns, "onelane_receipts", keys, afterConflict),
-    );
+    const rows = yield* this.transact(holders, (tx) => this.#lookUpCommitted(tx, keys, afterConflict));
     return rows.map(([scope = "", id = "", amounts = "", result = "", madeBy = "", madeAt]) => {
       const [by, stamp = ""] = madeBy.split("\t");
       return {
@@ -39,6 +37,7 @@ export class Tables<Connection> implements Database<Connection> {
         result,
         stamp,
         made: `${by} ${madeAt}`,
+        unfinished: result === "",
       };
     });
   }
@@ -91,6 +90,14 @@ export class Tables<Connection> implements Database<Connection> {
       if (lockSchema) yield* this.#run(tx, [lockSchema]);
       yield* this.#run(tx, [statement]);
     }
+  }
+
+  /** Under READ UNCOMMITTED, MySQL's plain read also finds receipts that may yet be rolled back. */
+  *#lookUpCommitted(tx: Connection, keys: Key[], latest: boolean): Steps<string[][]> {
+    const rows = yield* this.#lookUp(tx, RECEIPT_COLUMNS, "onelane_receipts", keys, latest);
+    if (latest || !this.#dialect.latest || rows.length === 0) return rows;
+    const found = rows.map((row) => row.slice(0, 2));
+    return yield* this.#lookUp(tx, RECEIPT_COLUMNS, "onelane_receipts", found, true);
   }
 
   /** The table's key must be the first of the columns. */

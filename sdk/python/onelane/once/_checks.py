@@ -1,11 +1,11 @@
 """The limits on what a receipt holds."""
 
-import json
 import re
 import unicodedata
 from collections.abc import Mapping
 
 from onelane._errors import InvalidError
+from onelane._json import dumps
 
 MAX_TEXT_BYTES = 512
 MAX_INT64 = 2**63 - 1
@@ -55,13 +55,9 @@ def check_callable(field: str, function: object) -> None:
         raise InvalidError.of(field, "must be a function")
 
 
-def to_json(value: object) -> str:
-    return json.dumps(value, allow_nan=False, ensure_ascii=False, separators=(",", ":"))
-
-
 def encode_result(value: object) -> str:
     try:
-        encoded = to_json(value)
+        encoded = dumps(value)
         size = len(encoded.encode())
     except (TypeError, ValueError, RecursionError) as error:
         raise InvalidError.of("result", f"is not JSON: {error}") from error

@@ -5,7 +5,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 
-from onelane.once._checks import to_json
+from onelane._json import dumps
 from onelane.once._schemas import SCHEMAS
 
 Cells = Sequence[str | int]
@@ -59,12 +59,12 @@ class PostgresDialect(Dialect):
     _given = "json_array_elements(CAST(CAST(? AS text) AS json)) AS given (cells)"
 
     def values(self, template: str, rows: Sequence[Cells]) -> Sql:
-        return f"SELECT {_fill(template, '(cells ->> {})'.format)} FROM {self._given}", [to_json(rows)]
+        return f"SELECT {_fill(template, '(cells ->> {})'.format)} FROM {self._given}", [dumps(rows)]
 
     def look_up(self, columns: str, table: str, key: list[str], rows: Sequence[Cells]) -> Sql:
         # The LIMIT rules out a join that reads the whole table.
         one = f"SELECT {columns} FROM {table} WHERE {_fill(_equals_each(key), '(cells ->> {})'.format)} LIMIT 1"
-        return f"SELECT found.* FROM {self._given}, LATERAL ({one}) AS found", [to_json(rows)]
+        return f"SELECT found.* FROM {self._given}, LATERAL ({one}) AS found", [dumps(rows)]
 
     def bind(self, text: str, values: Cells) -> Sql:
         return text.replace("?", "%s"), values
@@ -79,7 +79,7 @@ class SQLiteDialect(Dialect):
     def values(self, template: str, rows: Sequence[Cells]) -> Sql:
         cells = _fill(template, "json_extract(value, '$[{}]')".format)
         # Without the WHERE, an ON CONFLICT that follows would be read as part of a join.
-        return f"SELECT {cells} FROM json_each(?) WHERE true", [to_json(rows)]
+        return f"SELECT {cells} FROM json_each(?) WHERE true", [dumps(rows)]
 
     def look_up(self, columns: str, table: str, key: list[str], rows: Sequence[Cells]) -> Sql:
         given, values = self.values(", ".join("?" * len(key)), rows)

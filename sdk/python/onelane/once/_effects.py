@@ -65,7 +65,7 @@ class AsyncEffects(Generic[Tx]):
 
         async def correct(tx: Tx, _places: list[int]) -> None:
             if write is not None:
-                await write(tx)
+                _refuse_coroutine(await write(tx), "returned a coroutine, which it must await")
 
         is_bare = write is None and isinstance(effect, Effect) and not (effect.fenced or effect.fence)
         db = self._without_write if is_bare else self._db
@@ -139,9 +139,14 @@ def _blocking(write: Callable[P, T]) -> Callable[P, Awaitable[T]]:
 
     async def call(*args: P.args, **kwargs: P.kwargs) -> T:
         value = write(*args, **kwargs)
-        if inspect.iscoroutine(value):  # its receipt would stand for work that was never done
-            value.close()
-            raise InvalidError.of("write", "is a coroutine function, and needs a class whose name starts with Async")
+        _refuse_coroutine(value, "is a coroutine function, and needs a class whose name starts with Async")
         return value
 
     return call
+
+
+def _refuse_coroutine(value: object, problem: str) -> None:
+    """Its receipt would stand for work that was never done."""
+    if inspect.iscoroutine(value):
+        value.close()
+        raise InvalidError.of("write", problem)

@@ -10,7 +10,7 @@ repeat finds its receipt in one place or the other:
 import json
 
 from onelane._errors import InvalidError, NotFoundError
-from onelane.once._checks import to_json
+from onelane._json import dumps
 from onelane.once._counters import Counters
 from onelane.once._documents import AnyDatabase, Bson, by_name, int64, is_duplicate_key, to_document, to_id, to_stored
 from onelane.once._errors import Conflict, OverMaxError
@@ -94,7 +94,7 @@ class _Increment:
                 found = await settled(self._archive.find_one({"_id": self._archive_id(ledger, key)}))
             if found is not None:
                 place = f"{self._collection.full_name} {ledger.document_id!r}"
-                known[key] = to_stored({**found, "result": to_json(by_name(found["totals"]))}, place)
+                known[key] = to_stored({**found, "result": dumps(by_name(found["totals"]))}, place)
         return known
 
     def _archive_id(self, ledger: _Ledger, key: Key) -> Bson:

@@ -61,6 +61,12 @@ class Receipt:
         first = known.get(self.key) or self._find_unnamed(known)
         if first is None:
             return None
+        if first.unfinished:
+            raise _reused(
+                first,
+                "may or may not have been applied, since its write ended the transaction and then failed: "
+                "check the data, and delete the receipt to have it applied",
+            )
         if self._stamp and self._stamp.is_foreign(first, self._stamp.name):
             raise _reused(first, "was applied by a different job with the same id: give each job's effect its own name")
         if self._stamp and not self._stamp.own(first):

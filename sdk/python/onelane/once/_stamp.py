@@ -26,6 +26,7 @@ class Stored:
     result: str = ""  # JSON, or empty for none
     stamp: str = ""
     made: str = ""  # who made it, when and where, which tells apart receipts that have no stamp
+    unfinished: bool = False  # a write committed it, and then never returned
 
     @property
     def identity(self) -> tuple[str, str, str]:

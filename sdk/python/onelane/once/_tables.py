@@ -5,8 +5,8 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Generic, TypeVar
 
+from onelane._json import dumps
 from onelane.once._apply import Row
-from onelane.once._checks import to_json
 from onelane.once._connections import Answer, Transactions
 from onelane.once._dialects import Cells
 from onelane.once._errors import Conflict, transaction_ended
@@ -17,6 +17,7 @@ from onelane.once._stamp import Stored
 C = TypeVar("C")
 T = TypeVar("T")
 
+_RECEIPT_COLUMNS = ["scope", "id", "amounts", "result", "made_by", "made_at"]
 _CREATE_STATEMENT = re.compile(r"(CREATE \w+ IF NOT EXISTS (\w+)[^;]*)")
 _MAX_MADE_BY = 512  # the column's size in MySQL, in characters
 
@@ -39,12 +40,11 @@ class Tables(Generic[C]):
         await retry(lambda _again: self.transact(self._create_missing), self.sleep)
 
     async def find_receipts(self, keys: list[Key], after_conflict: bool) -> list[Stored]:
-        columns = ["scope", "id", "amounts", "result", "made_by", "made_at"]
-        rows = await self.transact(lambda tx: self._look_up(tx, columns, "onelane_receipts", keys, after_conflict))
+        rows = await self.transact(lambda tx: self._look_up_committed(tx, keys, after_conflict))
         found = []
         for scope, id, amounts, result, made_by, made_at in rows:
             by, _, stamp = made_by.partition("\t")
-            found.append(Stored(scope, id, json.loads(amounts), result, stamp, f"{by} {made_at}"))
+            found.append(Stored(scope, id, json.loads(amounts), result, stamp, f"{by} {made_at}", not result))
         return found
 
     async def insert_receipts(self, tx: C, rows: list[Row]) -> None:
@@ -52,7 +52,7 @@ class Tables(Generic[C]):
         insert = "INSERT INTO onelane_receipts (scope, id, amounts, result, fence, made_by, made_at, reason)"
         given, values = dialect.values(
             f"?, ?, {dialect.json}, ?, {dialect.number}, ?, {dialect.now}, ?",
-            [(r.scope, r.id, to_json(r.amounts), result, r.fence, _made_by(r), r.reason) for r, result in rows],
+            [(r.scope, r.id, dumps(r.amounts), result, r.fence, _made_by(r), r.reason) for r, result in rows],
         )
         try:
             if (await self._run(tx, f"{insert} {given}{dialect.if_absent}", values)).changed == len(rows):
@@ -89,6 +89,13 @@ class Tables(Generic[C]):
             if self._dialect.lock_schema:
                 await self._run(tx, self._dialect.lock_schema)
             await self._run(tx, statement)
+
+    async def _look_up_committed(self, tx: C, keys: list[Key], latest: bool) -> list[list[str]]:
+        """Under READ UNCOMMITTED, MySQL's plain read also finds receipts that may yet be rolled back."""
+        rows = await self._look_up(tx, _RECEIPT_COLUMNS, "onelane_receipts", keys, latest)
+        if latest or not self._dialect.latest or not rows:
+            return rows
+        return await self._look_up(tx, _RECEIPT_COLUMNS, "onelane_receipts", [row[:2] for row in rows], True)
 
     async def _look_up(
         self, tx: C, columns: list[str], table: str, keys: Sequence[Cells], latest: bool
