@@ -38,7 +38,13 @@ def terminate(job):
         child.join(0.1)
     return child.exitcode
 
-handlers = dict(hog=hog, sleep=sleep, fork=fork, terminate=terminate, quick=lambda job: job.attempt)
+def leave(job):
+    if child := os.fork():
+        return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    if job.payload != "return":
+        raise SystemExit(3) if job.payload == "exit" else ValueError
+
+handlers = dict(hog=hog, sleep=sleep, fork=fork, terminate=terminate, leave=leave, quick=lambda job: job.attempt)
 onelane.Client().worker(handlers, lease={LEASE}, grace="1h", per_key=5).run()
 """
 
@@ -159,3 +165,8 @@ def test_an_idle_worker_stops_during_an_outage(proxied, proxy, start):
     running.worker.stop()
     running.join()
     assert proxy.requests[-1][1]["resent"]
+
+
+def test_a_process_that_a_handler_forks_ends_where_it_leaves_the_handler(client, worker):
+    jobs = client.enqueue_many({"kind": "leave", "payload": how} for how in ("exit", "raise", "return"))
+    assert [client.result(job.id, timeout=PATIENCE) for job in jobs] == [3, 1, 0]

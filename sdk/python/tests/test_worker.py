@@ -256,6 +256,8 @@ def test_bad_options_and_handlers_are_refused(client):
         (None, {"weights": {"a": 0}}, "weights['a']"),
         (None, {"lease": "10ms"}, "lease"),
         (None, {"drain": "yes"}, "drain"),
+        (None, {"name": "a\nb"}, "name"),
+        (None, {"name": "é" * 300}, "name"),
         (None, {}, "handlers"),
         ({"a b": print}, {}, "kind"),
         ({"k": None}, {}, "handlers['k']"),
@@ -268,3 +270,52 @@ def test_bad_options_and_handlers_are_refused(client):
         client.worker({"k": print}).handler("k")(print)
     with pytest.raises(InvalidError, match="kind"):
         client.worker().handler(print)
+
+
+def test_an_exit_in_a_handlers_own_task_fails_only_its_job(env, client):
+    async def leave():
+        sys.exit(3)
+
+    async def handler(job):
+        if job.payload:
+            await asyncio.gather(leave())
+
+    jobs = client.enqueue_many({"kind": "k", "key": "a", "payload": bad, "max_attempts": 1} for bad in (True, False))
+    env.work({"k": handler})
+    assert [client.get_job(job.id)["state"] for job in jobs] == ["failed", "done"]
+
+
+async def test_a_task_that_is_cancelled_before_it_begins_frees_its_slot(env, client):
+    def cancel_the_first(loop, coroutine, **options):  # as asyncio.run does to all, when it ends at such a moment
+        task = asyncio.Task(coroutine, loop=loop, **options)
+        loop.set_task_factory(None)
+        task.cancel()
+        return task
+
+    async def handler(job):
+        return job.attempt
+
+    job = client.enqueue("k")
+    async with asyncio.timeout(PATIENCE):
+        asyncio.get_running_loop().set_task_factory(cancel_the_first)
+        await env.async_client.worker({"k": handler}, concurrency=1, drain=True).run()
+    assert client.result(job.id) == 1
+
+
+async def test_a_worker_that_runs_after_its_task_was_cancelled_counts_failures(env, client):
+    async def handler(job):
+        if job.attempt == 1:
+            raise Permanent
+
+    async def flush_at_the_end():
+        try:
+            await asyncio.Event().wait()
+        finally:
+            await env.async_client.worker({"k": handler}, drain=True).run()
+
+    job = client.enqueue("k")
+    task = asyncio.create_task(flush_at_the_end())
+    await asyncio.sleep(0)
+    task.cancel()
+    await asyncio.wait([task])
+    assert client.get_job(job.id)["state"] == "failed"

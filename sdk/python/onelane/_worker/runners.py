@@ -3,11 +3,15 @@
 import asyncio
 import contextlib
 import contextvars
+import functools
 import inspect
+import os
+import sys
 import threading
+import traceback
 from collections.abc import Awaitable, Callable
 from queue import SimpleQueue
-from typing import cast
+from typing import NoReturn, cast
 
 from .job import Call
 from .work import Work
@@ -21,6 +25,7 @@ class Runners:
     ) -> None:
         """`host` is the task that runs an async worker. Without one, async handlers get a loop of their own."""
         self._host = host
+        self._pid = os.getpid()
         self._release = release
         self._fail = fail
         self._context = contextvars.copy_context()
@@ -84,9 +89,14 @@ class Runners:
                     if error is not None:
                         raise error
         except BaseException as error:
-            work.end(None, error)
+            self._end(work, None, error)
         else:
-            work.end(result, None)
+            self._end(work, result, None)
+
+    def _end(self, work: Work, result: object, error: BaseException | None) -> None:
+        if os.getpid() != self._pid:
+            _end_fork(error)
+        work.end(result, error)
 
     def _get_loop(self) -> asyncio.AbstractEventLoop:
         with self._lock:
@@ -97,27 +107,39 @@ class Runners:
 
     def _run_loop(self) -> None:
         with asyncio.Runner(loop_factory=self._get_loop) as runner:
-            runner.run(self._closing.wait())
+            closed = runner.get_loop().create_task(self._closing.wait())
+            while not closed.done():
+                # From a handler's own task these leave the loop, before they reach the handler that awaits it.
+                with contextlib.suppress(SystemExit, KeyboardInterrupt):
+                    runner.get_loop().run_until_complete(closed)
 
     def _make_tasks(self) -> None:
         with self._lock:
             works, self._for_loop = self._for_loop, []
         for work in works:
-            task = asyncio.create_task(self._serve_async(work), context=self._context.copy())
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
+            self._make_task(work)
+
+    def _make_task(self, work: Work) -> None:
+        task = asyncio.create_task(self._serve_async(work), context=self._context.copy())
+        self._tasks.add(task)
+        task.add_done_callback(functools.partial(self._task_ended, work))
+
+    def _task_ended(self, work: Work, task: asyncio.Task[None]) -> None:
+        self._tasks.remove(task)
+        if task.cancelled():  # outside any handler, so perhaps before its first step
+            self._make_task(work)
+        elif error := task.exception():
+            self._fail(error)
+        else:
+            self._release(work)
 
     async def _serve_async(self, work: Work) -> None:
         async def call() -> object:
             with work.span():
                 return await cast(Awaitable[object], work.handler.function(work.argument))
 
-        try:
-            while work.begin():
-                work.end(*await self._caught(work.call, call()))
-            self._release(work)
-        except Exception as error:
-            self._fail(error)
+        while work.begin():
+            self._end(work, *await self._caught(work.call, call()))
 
     async def _caught(self, call: Call, handler: Awaitable[object]) -> tuple[object, BaseException | None]:
         """Await a handler, and cancel it when its call is told to stop."""
@@ -137,10 +159,25 @@ class Runners:
         try:
             return await handler, None
         except BaseException as error:
-            if self._host and self._host.cancelling():  # as when asyncio.run cancels every task
-                call.stop("shutdown")
+            if self._host and self._host.cancelling() and task.cancelling():
+                call.stop("shutdown")  # asyncio.run is cancelling every task
             return None, error
         finally:
             over, call.interrupt = True, None
             if cancelled:  # the task goes on to the halves of its batch
                 task.uncancel()
+
+
+def _end_fork(error: BaseException | None) -> NoReturn:
+    """A process that a handler has forked is no worker: it ends where it leaves the handler, as a program would."""
+    status = 1
+    try:
+        if error is None:
+            status = 0
+        elif isinstance(error, SystemExit) and isinstance(error.code, int | None):
+            status = (error.code or 0) & 0xFF
+        else:
+            traceback.print_exception(error)
+        sys.stdout.flush()
+    finally:
+        os._exit(status)

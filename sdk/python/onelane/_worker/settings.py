@@ -66,8 +66,14 @@ def settings_from(options: WorkerOptions, default_queues: list[str]) -> Settings
         lease=lease_seconds(options.get("lease", 30)),
         grace=seconds("grace", options.get("grace", 30)),
         until="drained" if flag("drain", options.get("drain", False)) else "stopped",
-        name=text("name", options.get("name", process_name())),
+        name=_name(options.get("name", process_name())),
     )
+
+
+def _name(name: str) -> str:
+    if len(text("name", name).encode()) > 512 or not name.isprintable():
+        raise InvalidError.of("name", "must be at most 512 bytes of printable text")
+    return name
 
 
 def _queue(field: str, name: str) -> str:
