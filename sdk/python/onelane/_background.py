@@ -12,9 +12,12 @@ from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import ParamSpec, TypeVar
 
+from ._errors import InvalidError
+
 P = ParamSpec("P")
 T = TypeVar("T")
 
+_THREAD = "onelane-io"
 _starting = threading.Lock()
 _loop: asyncio.AbstractEventLoop | None = None
 inherited: list[object] = []
@@ -47,7 +50,7 @@ def _start() -> asyncio.AbstractEventLoop:
             else:  # unlike epoll, poll leaves nothing in the kernel for a fork to share
                 loop = asyncio.SelectorEventLoop(selectors.PollSelector())
             loop.set_default_executor(Threads())  # which looks up host names
-            threading.Thread(target=loop.run_forever, name="onelane-io", daemon=True).start()
+            threading.Thread(target=loop.run_forever, name=_THREAD, daemon=True).start()
             _loop = loop
         return _loop
 
@@ -69,6 +72,9 @@ def submit(call: Coroutine[object, None, T]) -> Future[T]:
 
 def run(call: Coroutine[object, None, T]) -> T:
     """Block until the call returns. An interrupt cancels it."""
+    if threading.current_thread().name == _THREAD:  # which would wait for itself, and hang every client
+        call.close()
+        raise InvalidError("a client cannot be called from its own thread, as by a handler of its log")
     future = submit(call)
     try:
         return future.result()

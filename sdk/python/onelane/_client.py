@@ -17,7 +17,7 @@ from ._json import dumps
 from ._kinds import Kind, job_to_wire, new_job
 from ._link import Link
 from ._lock import Lock
-from ._options import JobOptions, NewJob, flag
+from ._options import JobOptions, NewJob, flag, items
 from ._settings_api import SettingCalls
 from ._worker.handlers import Handlers
 from ._worker.settings import WorkerOptions
@@ -85,7 +85,7 @@ class _BaseClient(JobCalls, SettingCalls):
 
 
 def _all_to_wire(jobs: Iterable[NewJob]) -> list[_wire.QueueJob]:
-    return [job_to_wire(job, f"jobs[{index}].") for index, job in enumerate(jobs)]
+    return [job_to_wire(job, f"jobs[{index}].") for index, job in enumerate(items("jobs", jobs))]
 
 
 class Client(_BaseClient):

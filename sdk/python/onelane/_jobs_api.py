@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import AsyncIterator
 from datetime import datetime
-from typing import Literal
+from typing import Literal, cast
 
 from . import _wire
 from ._calls import Caller, call, listing, pages
@@ -12,7 +12,7 @@ from ._durations import Duration, format_duration, seconds
 from ._errors import JobFailedError, WaitTimeoutError
 from ._json import Json
 from ._options import format_time
-from ._server import Server, segment, text
+from ._server import Server, filters, segment
 
 State = Literal["scheduled", "waiting", "running", "retrying", "failed", "cancelled", "done"]
 _POLL = 25  # a wait that common proxies let pass
@@ -59,7 +59,7 @@ class JobCalls(Caller):
     ) -> AsyncIterator[list[_wire.Job]]:
         """List the jobs that match: a key's unfinished ones in lane order, and finished ones newest first."""
         path = f"/v1/queues/{segment('queue', queue)}/jobs"
-        return pages(self._link, path, "jobs", {"state": state, "key": key, "kind": kind})
+        return pages(self._link, path, "jobs", filters(state=state, key=key, kind=kind))
 
     @call
     async def cancel(self, id: str, *, force: bool = False) -> None:
@@ -101,12 +101,7 @@ class JobCalls(Caller):
         `dry_run` only counts. Pass its answer's `as_of` to leave out the jobs that came to match since.
         """
         body: _wire.ChangeRequest = {"action": action, "all": all, "dry_run": dry_run, "keep_halts": keep_halts}
-        if state is not None:
-            body["state"] = state
-        if key is not None:
-            body["key"] = text("key", key)
-        if kind is not None:
-            body["kind"] = text("kind", kind)
+        body |= cast(_wire.ChangeRequest, filters(state=state, key=key, kind=kind))
         if as_of is not None:
             body["as_of"] = as_of if isinstance(as_of, str) else format_time("as_of", as_of)
 

@@ -74,6 +74,12 @@ def job_to_wire(job: NewJob, path: str = "") -> _wire.QueueJob:
     for name in ("queue", "key", "request_id"):
         if job.get(name) == "":  # the server would take it for none, and do without it in silence
             raise InvalidError.of(path + name, "is empty; leave it out, or pass None")
+    if isinstance(dedup := job.get("dedup"), Mapping) and not dedup.get("id"):
+        raise InvalidError.of(f"{path}dedup.id", "must be a string that is not empty")
+    if isinstance(metadata := job.get("metadata"), Mapping):
+        for name, value in metadata.items():
+            if value is None:  # which the server would drop
+                raise InvalidError.of(f"{path}metadata.{name}", "must be a string, not None")
     wire: _wire.QueueJob = {name: value for name, value in to_wire(job, NewJob, path).items() if value is not None}  # type: ignore[assignment]
     check(path.rstrip("."), wire)
     return wire

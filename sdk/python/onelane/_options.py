@@ -1,13 +1,15 @@
 """Keyword arguments that several calls share, and their way to the wire."""
 
 import difflib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime
-from typing import Literal, NotRequired, Required, TypedDict
+from typing import Literal, NotRequired, Required, TypedDict, TypeVar
 
 from ._durations import Duration, format_duration
 from ._errors import InvalidError
 from ._json import Json
+
+T = TypeVar("T")
 
 
 class Dedup(TypedDict):
@@ -143,3 +145,9 @@ def flag(field: str, value: bool) -> bool:
     if not isinstance(value, bool):
         raise InvalidError.of(field, "must be True or False")
     return value
+
+
+def items(field: str, values: Iterable[T]) -> list[T]:
+    if not isinstance(values, Iterable):
+        raise InvalidError.of(field, f"must be a list or another iterable, not {type(values).__name__}")
+    return list(values)

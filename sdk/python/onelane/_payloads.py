@@ -8,7 +8,7 @@ import typing
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date, datetime, time
 from decimal import Decimal
-from typing import Any, Literal, Union, get_args, get_origin
+from typing import Any, Literal, NotRequired, Required, Union, get_args, get_origin
 from uuid import UUID
 
 from ._errors import InvalidError
@@ -33,7 +33,11 @@ def check_annotation(hint: Hint, seen: set[Hint]) -> None:
     """Refuse a type that no payload could have, before a worker fails every job for it."""
     origin: Hint = get_origin(hint) or hint
     args = get_args(hint)
-    if hint in (Any, object, *_PLAIN, *_AS_TEXT) or origin is Literal or isinstance(hint, enum.EnumType):
+    if hint in (Any, object, *_PLAIN, *_AS_TEXT):
+        return
+    if origin is Literal or isinstance(hint, enum.EnumType):
+        if any(type(choice) not in _PLAIN for choice in args or (member.value for member in hint)):
+            raise InvalidError.of("payload", f"needs the type {hint}, whose values JSON cannot carry")
         return
     if hasattr(hint, "model_validate_json") or (isinstance(hint, type) and hint in seen):
         return
@@ -74,11 +78,21 @@ def _fields(cls: type) -> dict[str, tuple[Hint, bool]]:
     """The annotation of each field of a dataclass or TypedDict, and whether it must be given."""
     hints = typing.get_type_hints(cls)
     if not dataclasses.is_dataclass(cls):
-        return {name: (hint, name in vars(cls)["__required_keys__"]) for name, hint in hints.items()}
+        return {name: (hint, name in _required_keys(cls)) for name, hint in hints.items()}
     return {
         field.name: (hints[field.name], field.default is field.default_factory is dataclasses.MISSING)
         for field in dataclasses.fields(cls)
         if field.init
+    }
+
+
+@functools.cache
+def _required_keys(cls: type) -> set[str]:
+    """`__required_keys__` misses the marks in annotations that are postponed."""
+    marks = {name: get_origin(hint) for name, hint in typing.get_type_hints(cls, include_extras=True).items()}
+    by_default = vars(cls)["__required_keys__"]
+    return {
+        name for name, mark in marks.items() if mark is Required or (name in by_default and mark is not NotRequired)
     }
 
 

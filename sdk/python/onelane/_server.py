@@ -10,7 +10,15 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from urllib.parse import quote, urlencode
 
-from ._errors import InvalidError, OnelaneError, TooLargeError, UnauthorizedError, UnavailableError, error_from
+from ._errors import (
+    ForbiddenError,
+    InvalidError,
+    OnelaneError,
+    TooLargeError,
+    UnauthorizedError,
+    UnavailableError,
+    error_from,
+)
 from ._http import ConnectError, Endpoint, NotHttpError, Pool
 from ._json import Json, check, dumps
 
@@ -64,6 +72,10 @@ def text(field: str, value: str) -> str:
         raise InvalidError.of(field, "must be a string that is not empty")
     check(field, value)
     return value
+
+
+def filters(**given: str | None) -> dict[str, str]:
+    return {name: text(name, value) for name, value in given.items() if value is not None}
 
 
 def segment(field: str, name: str) -> str:
@@ -120,11 +132,16 @@ class Server:
         while True:
             try:
                 return await self.try_once(method, target, body, wait + self.silence)
-            except NoAnswer as failure:
-                failure.sent = sent = sent or failure.sent
-                await asyncio.sleep(next(gaps))
-                if not go_on(failure):
-                    raise failure.given_up() from None
+            except NoAnswer as unanswered:
+                failure = unanswered
+            except (InvalidError, UnauthorizedError, ForbiddenError) as refusal:
+                if not sent or (isinstance(refusal, InvalidError) and refusal.field not in ("url", "seq")):
+                    raise
+                failure = NoAnswer(str(refusal))  # it is not about the input, so an earlier try may have been served
+            failure.sent = sent = sent or failure.sent
+            await asyncio.sleep(next(gaps))
+            if not go_on(failure):
+                raise failure.given_up()
 
     async def try_once(self, method: str, target: str, body: bytes, timeout: float) -> Json:
         """Return the answer, or raise the server's error, or NoAnswer."""
@@ -143,12 +160,13 @@ class Server:
             self._reached = True
             return document
         problem = document if isinstance(document, dict) and document.keys() >= {"code", "detail"} else None
-        if problem and status != 408 and (status < 500 or status == 501):
+        is_outage = status == 408 or (status >= 500 and status != 501)
+        if problem and not is_outage:
             self._reached = True
             if status == 404 and problem["detail"].startswith("nothing is at"):
                 raise InvalidError.of("url", f"{problem['detail']}. Is the path wrong, or the server too old?")
             raise error_from(problem)
-        if status >= 500 or status in (408, 429) or (status < 300 and self._reached):
+        if is_outage or status == 429 or (status < 300 and self._reached):
             self._reached = True
             raise NoAnswer(f"{self._url} answered {status}" + (f": {problem['detail']}" if problem else ""))
         raise self._foreign(status)

@@ -1,14 +1,14 @@
 """The calls for queues, keys, patterns, schedules and locks."""
 
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Coroutine, Iterable
 from typing import Unpack
 
 from . import _wire
 from ._calls import Caller, call, listing, pages
 from ._durations import Duration, format_duration
 from ._kinds import job_to_wire
-from ._options import KeyPolicy, NewJob, PatternSettings, QueueSettings, flag, to_wire
-from ._server import segment, text
+from ._options import KeyPolicy, NewJob, PatternSettings, QueueSettings, flag, items, to_wire, whole_number
+from ._server import filters, segment, text
 
 
 def _queue(name: str) -> str:
@@ -67,23 +67,28 @@ class SettingCalls(Caller):
         return pages(self._link, f"{_queue(queue)}/keys", "keys", {})
 
     @call
-    async def update_keys(
+    def update_keys(
         self,
         keys: str | Iterable[str],
         *,
         queue: str = "default",
         end_halts: list[str] | None = None,
         **policy: Unpack[KeyPolicy],
-    ) -> None:
+    ) -> Coroutine[None, None, None]:
         """Change the policy of one key or up to 10,000. `None` returns a field to the queue's default.
 
         Resuming a key also ends its halt. `end_halts` names the failed jobs that may be skipped in that way.
         """
-        names = [keys] if isinstance(keys, str) else list(keys)
+        # An iterable is the caller's code, such as a listing or a query, and so is read on the caller's thread.
+        names = [keys] if isinstance(keys, str) else items("keys", keys)
         patch: _wire.KeysPatch = {"keys": names, "policy": to_wire(policy, KeyPolicy)}
         if end_halts is not None:
             patch["end_halts"] = end_halts
-        await self._link.server.call("PATCH", f"{_queue(queue)}/keys", patch)
+
+        async def send() -> None:
+            await self._link.server.call("PATCH", f"{_queue(queue)}/keys", patch)
+
+        return send()
 
     @call
     async def get_pattern(self, pattern: str) -> _wire.QueuePattern:
@@ -150,12 +155,12 @@ class SettingCalls(Caller):
     @listing
     def locks(self, key: str | None = None) -> AsyncIterator[list[_wire.Lock]]:
         """List the locks that are held or waited for, or give the one with this key."""
-        return pages(self._link, "/v1/locks", "locks", {"key": key})
+        return pages(self._link, "/v1/locks", "locks", filters(key=key))
 
     @call
     async def force_release(self, key: str, *, fence: int | None = None, now: bool = False) -> None:
         """Refuse a holder's renewals, or with `now` pass its lock on at once. `fence` spares any other holder."""
         body: _wire.LockRelease = {"key": key, "force": True, "now": now}
         if fence is not None:
-            body["fence"] = fence
+            body["fence"] = whole_number("fence", fence, 1, 2**53 - 1)  # 0 would spare nobody
         await self._link.server.call("POST", "/v1/locks/release", body, repeatable=False)

@@ -33,7 +33,11 @@ def test_an_address_with_no_server_is_not_taken_for_an_outage():
             assert refusal.value.field == "url"
 
 
-@pytest.mark.parametrize("answer", [b"", b"-ERR unknown command\r\n", b"HTTP/1.0 200 OK\r\n\r\n<html>"])
+@pytest.mark.parametrize(
+    "answer",
+    [b"", b"-ERR unknown command\r\n", b"HTTP/1.0 200 OK\r\n\r\n<html>", b"HTTP/1.0 501 Unsupported method\r\n\r\n"],
+    ids=["silent", "redis", "a site", "a file server"],
+)
 def test_another_kind_of_server_is_not_taken_for_an_outage(answer):
     def serve():
         with pytest.raises(OSError):
@@ -158,3 +162,24 @@ def test_the_command_is_the_binary():
 
     assert b"serve" in run("--help").stdout
     assert run("no-such-command").returncode == 2
+
+
+def test_a_log_handler_that_calls_the_client_cannot_hang_it(client):
+    source = """
+        import logging, onelane
+        client, other = onelane.Client(), onelane.Client()
+
+        class Forward(logging.Handler):
+            def emit(self, record):
+                try:
+                    client.enqueue("log")
+                except onelane.InvalidError:
+                    print("refused")
+
+        logging.getLogger("onelane").addHandler(Forward())
+        with other.lock("a"):
+            other.close()  # so that the release fails, and logs
+        print(client.enqueue("k").outcome)
+    """
+    with program(source, client) as process:
+        assert process.stdout.read() == "refused\ncreated\n"

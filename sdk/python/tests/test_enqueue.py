@@ -12,6 +12,7 @@ from support import PATIENCE, eventually, program
 
 import onelane
 from onelane import AsyncClient, Client, InvalidError, PartlyEnqueuedError, TooLargeError, UnavailableError
+from onelane._background import run_async
 
 
 def cyclic():
@@ -89,6 +90,9 @@ def test_a_bad_option_is_refused_by_its_name(client):
         ({"key": "a\nb"}, "key"),
         ({"queue": "a b"}, "queue"),
         ({"queue": ""}, "queue"),
+        ({"dedup": {"id": ""}}, "dedup.id"),
+        ({"dedup": {"id": None}}, "dedup.id"),
+        ({"metadata": {"a": None}}, "metadata.a"),
         ({"priority": 101}, "priority"),
         ({"exclusive": True}, "exclusive"),
     ]:
@@ -182,6 +186,20 @@ def test_an_enqueue_whose_answer_is_lost_adds_one_job(proxied, proxy, client):
     job = proxied.enqueue("k")
     assert len(proxy.requests) == 5
     assert [(stored["id"], job.outcome) for stored in client.jobs()] == [(job.id, "created")]
+
+
+@pytest.mark.parametrize("status", [401, 404])
+async def test_a_proxys_refusal_of_a_resend_is_not_taken_for_nothing_written(proxy, token, client, status):
+    faults = iter(["drop", status])
+    proxy.rule = lambda *_: next(faults, None)
+    async with AsyncClient(proxy.url, token, outage_window=PATIENCE) as shared:
+
+        async def enqueue():  # two callers in one request, which a refusal would split and send anew
+            jobs = (shared._link.enqueuer.one(b'{"kind":"k"}') for _ in range(2))
+            return await asyncio.gather(*jobs)
+
+        results = await run_async(enqueue())
+    assert sorted(job["id"] for job in client.jobs()) == sorted(job.id for job in results)
 
 
 def test_an_outage_ends_at_the_window_and_the_client_recovers(proxy, token):

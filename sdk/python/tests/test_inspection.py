@@ -3,6 +3,7 @@ from datetime import timedelta
 from unittest import mock
 
 import pytest
+from support import program
 
 import onelane
 from onelane import InvalidError, NotFoundError, Permanent, _options, _wire
@@ -116,3 +117,32 @@ def test_calls_look_like_ordinary_methods():
     fake.cancel("id")
     with pytest.raises(TypeError):
         fake.cancel("id", forced=True)
+
+
+def test_keys_may_come_from_a_listing_of_the_same_client(client):
+    client.enqueue_many({"kind": "k", "key": key} for key in "ab")
+    source = """
+        import onelane
+        client = onelane.Client()
+        client.update_keys((lane["key"] for lane in client.keys()), max_backlog=7)
+    """
+    with program(source, client) as process:  # where a deadlock would spare the other tests
+        assert process.wait() == 0
+    assert [lane["policy"]["max_backlog"] for lane in client.keys("default")] == [7, 7]
+
+
+def test_an_empty_filter_is_not_taken_for_none(client):
+    for call, field in [
+        (lambda: list(client.jobs(key="")), "key"),
+        (lambda: list(client.jobs(kind="")), "kind"),
+        (lambda: list(client.jobs(state="")), "state"),
+        (lambda: list(client.jobs(key=["a"])), "key"),
+        (lambda: list(client.locks("")), "key"),
+        (lambda: client.change_jobs("delete", state="", kind="k"), "state"),
+        (lambda: client.force_release("a", fence=0), "fence"),
+        (lambda: client.update_keys(7, paused=True), "keys"),
+        (lambda: client.enqueue_many(None), "jobs"),
+    ]:
+        with pytest.raises(InvalidError) as refusal:
+            call()
+        assert refusal.value.field == field

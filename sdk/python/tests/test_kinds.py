@@ -3,7 +3,7 @@ import math
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime
 from decimal import Decimal
-from typing import Any, Literal, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, Required, TypedDict
 from uuid import UUID
 
 import pydantic
@@ -104,7 +104,18 @@ def test_a_stored_payload_that_does_not_fit_fails_at_once(env, kind, path):
     assert stored["errors"][0]["message"].startswith(path)
 
 
-@pytest.mark.parametrize("hint", [set[int], bytes, dict[int, str], list[Line | complex], "Line"])
+@pytest.mark.parametrize(
+    "hint",
+    [
+        set[int],
+        bytes,
+        dict[int, str],
+        list[Line | complex],
+        "Line",
+        Literal[Unit.BOX],
+        enum.Enum("Size", {"A4": (210, 297)}),
+    ],
+)
 def test_a_type_that_json_cannot_carry_is_refused_with_its_kind(hint):
     with pytest.raises(InvalidError, match=r"^payload: needs the type"):
         Kind("k", hint)
@@ -112,3 +123,16 @@ def test_a_type_that_json_cannot_carry_is_refused_with_its_kind(hint):
 
 def test_a_field_from_a_newer_producer_is_ignored():
     assert Kind("k", Line).decode({"price": "2", "unit": "box", "colour": "red"}) == Line(Decimal(2), Unit.BOX)
+
+
+def test_a_typed_dict_with_postponed_annotations_knows_its_optional_keys():
+    class Note(TypedDict):
+        text: "str"
+        day: "NotRequired[date]"
+
+    class Patch(TypedDict, total=False):
+        id: "Required[int]"
+
+    assert Kind("k", Note).decode({"text": "a"}) == {"text": "a"}
+    with pytest.raises(InvalidError, match="missing"):
+        Kind("k", Patch).decode({})
