@@ -2,10 +2,13 @@ package onelane
 
 import (
 	"context"
+	"errors"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/onelane-go/onelane/internal/bridge"
+	"github.com/onelane-go/onelane/internal/wake"
 )
 
 // Outbox is a table of jobs that commit with your own rows, as a worker uses it.
@@ -65,8 +68,8 @@ func untilFlushed(ctx context.Context, outboxes []Outbox, drain func() error) er
 	for first := true; ; first = false {
 		relayed := 0
 		for _, outbox := range outboxes {
-			count, err := outbox.Flush(ctx)
-			if err != nil && ctx.Err() == nil {
+			count, err := flush(ctx, outbox)
+			if err != nil {
 				return err
 			}
 			relayed += count
@@ -76,6 +79,20 @@ func untilFlushed(ctx context.Context, outboxes []Outbox, drain func() error) er
 		}
 		if err := drain(); err != nil || ctx.Err() != nil {
 			return err
+		}
+	}
+}
+
+// flush rides out an outage of the store, as a worker does.
+func flush(ctx context.Context, outbox Outbox) (relayed int, err error) {
+	for {
+		count, err := outbox.Flush(ctx)
+		relayed += count
+		if err != nil && ctx.Err() == nil && !errors.Is(err, ErrUnavailable) {
+			return relayed, err
+		}
+		if err == nil || !wake.Sleep(ctx, time.Second) {
+			return relayed, nil
 		}
 	}
 }

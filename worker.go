@@ -44,7 +44,8 @@ type WorkerConfig struct {
 	// Drain makes Run return once the queues have no unfinished job.
 	Drain bool
 	// Outbox, if set, is relayed while the worker runs. With Drain it is flushed
-	// instead, before the first job and after the last, until it gives no more.
+	// instead, before the first job and after the last, until it gives no more;
+	// a failure of its database then ends Run.
 	Outbox Outbox
 }
 

@@ -228,6 +228,20 @@ func TestHiddenDeleteIsAnError(t *testing.T) {
 	s.wantRuns(map[string][]string{"a": {"1"}})
 }
 
+// The relay has seen for itself that the row was gone, as before a failover.
+func TestLostDeleteRepeatsNothing(t *testing.T) {
+	s := onlySQLite(t)
+	s.commit(job("a", "1"))
+	s.exec("CREATE TABLE saved AS SELECT * FROM onelane_outbox")
+	s.flush()
+	late := s.stopBefore("Waiting")
+	s.exec("INSERT INTO onelane_outbox SELECT * FROM saved")
+	late.mayFail = true
+	late.thaw()
+	s.flush()
+	s.wantRuns(map[string][]string{"a": {"1"}})
+}
+
 func TestTheFirstRelaysLimitHolds(t *testing.T) {
 	s := onlySQLite(t)
 	long := strings.Repeat("x", 100)

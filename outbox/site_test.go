@@ -59,10 +59,14 @@ func TestSQLite(t *testing.T) {
 
 func TestPostgres(t *testing.T) {
 	t.Parallel()
-	url := testenv.StartPostgres(t).URL()
+	server := testenv.StartPostgres(t)
+	url := server.URL()
 	inSchema := func(t *testing.T) string { return url + "&search_path=" + newSchema(t, "pgx", url) }
 	t.Run("pgx", func(t *testing.T) {
 		runEverywhere(t, func(t *testing.T) database { return onPgx(t, inSchema(t)) }, redisStores(t))
+	})
+	t.Run("PgBouncer", func(t *testing.T) {
+		commitAndRollback(newSite(t, onPgx(t, server.StartPgBouncer(t)+"&default_query_exec_mode=exec"), sqliteStore(t)))
 	})
 	t.Run("sql", func(t *testing.T) {
 		runEverywhere(t, func(t *testing.T) database { return onSQL(t, openSQL(t, "pgx", inSchema(t)), outboxsql.Postgres) }, sqliteStore)

@@ -21,6 +21,7 @@ type stepper struct {
 	ended  chan error
 	// frozenAt is empty while no Flush is under way.
 	frozenAt string
+	mayFail  bool
 	// oneAtATime makes the calls to several partitions take turns.
 	oneAtATime sync.Mutex
 }
@@ -76,7 +77,7 @@ func (p *stepper) order(goOn bool) bool {
 	select {
 	case p.frozenAt = <-p.at:
 	case err := <-p.ended:
-		if p.frozenAt = ""; goOn {
+		if p.frozenAt = ""; goOn && !p.mayFail {
 			must(p.site.t, err)
 		}
 	}

@@ -9,11 +9,18 @@ import (
 	"github.com/onelane-go/onelane/internal/store"
 )
 
-// delivery is what has become of the rows of one call. Any that it lacks go on waiting.
+// delivery is what has become of the rows of a call, or of a batch.
 type delivery struct {
 	accepted []Ref
 	refused  []Refusal
+	// unsent go on waiting.
+	unsent   []Ref
 	answered []*job
+}
+
+func (d *delivery) add(more delivery) {
+	d.accepted, d.refused = append(d.accepted, more.accepted...), append(d.refused, more.refused...)
+	d.unsent, d.answered = append(d.unsent, more.unsent...), append(d.answered, more.answered...)
 }
 
 // recheck reads the rows that are left of another relay's batch. That relay's limit on size holds,
@@ -30,18 +37,18 @@ func (o *Outbox) recheck(ctx context.Context, b *batch) (map[Ref]*job, error) {
 	return checked, err
 }
 
-// deliver sees a batch through, and returns the rows whose jobs are in the store.
-func (o *Outbox) deliver(ctx context.Context, b *batch, checked map[Ref]*job) ([]Ref, error) {
+// deliver sees a batch through.
+func (o *Outbox) deliver(ctx context.Context, b *batch, checked map[Ref]*job) (delivery, error) {
 	if err := o.announce(ctx, b); err != nil {
-		return nil, err
+		return delivery{}, err
 	}
 	deliveries, err := calls.ReadEach(ctx, b.Calls, func(ctx context.Context, c call) (delivery, error) { return o.send(ctx, b, c, checked) })
 	if err != nil {
-		return nil, err
+		return delivery{}, err
 	}
 	all := delivery{refused: slices.Clone(b.Refused)}
 	for _, d := range deliveries {
-		all = delivery{append(all.accepted, d.accepted...), append(all.refused, d.refused...), append(all.answered, d.answered...)}
+		all.add(d)
 	}
 	var removed, setAside int
 	if len(all.accepted) > 0 {
@@ -53,7 +60,7 @@ func (o *Outbox) deliver(ctx context.Context, b *batch, checked map[Ref]*job) ([
 	if removed+setAside > 0 { // or else another relay has reported them
 		o.report(all, setAside)
 	}
-	return all.accepted, err
+	return all, err
 }
 
 // send makes one call, with those of its rows that are left.
@@ -82,7 +89,7 @@ func (o *Outbox) send(ctx context.Context, b *batch, c call, checked map[Ref]*jo
 	// Rows only ever leave a batch, so their number tells which ones the first call had.
 	switch len(answers) {
 	case 0:
-		return delivery{}, nil
+		return delivery{unsent: left}, nil
 	case len(c.Rows):
 		return o.match(c, c.Rows, answers, checked), nil
 	case len(left):

@@ -32,32 +32,11 @@ func New(client *onelane.Client, table Table) (*Outbox, error) {
 	return o, nil
 }
 
-// NewOwn returns the outbox that a store may find in its own database. Nobody has asked
-// for it, so its tables may be missing, and it takes a new one only if mayAttach agrees.
-func NewOwn(client *onelane.Client, table Table, mayAttach func(context.Context) error) *Outbox {
-	o := assemble(client, table)
-	o.mayAttach = mayAttach
-	return o
-}
-
-// Own returns the outbox of the client's store, or nil if that kind of store has none.
-func Own(client *onelane.Client) *Outbox {
-	store, ok := bridge.EngineOf(client).Base.(interface {
-		Outbox(*onelane.Client) onelane.Outbox
-	})
-	if !ok {
-		return nil
-	}
-	return store.Outbox(client).(*Outbox)
-}
-
 func assemble(client *onelane.Client, table Table) *Outbox {
 	o := &Outbox{table: table, engine: bridge.EngineOf(client), admission: bridge.AdmissionOf[onelane.JobSpec, onelane.EnqueueResult](client)}
 	o.write = o.admission.Wrap(o.insert)
 	return o
 }
-
-func (o *Outbox) isOwn() bool { return o.mayAttach != nil }
 
 // Rows returns the part of it that needs no store.
 func (o *Outbox) Rows() Rows { return Rows{o.table} }

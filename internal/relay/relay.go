@@ -27,17 +27,17 @@ type relay struct {
 	done *batch
 	// current says that done is the outbox's batch, as far as it knows.
 	current bool
-	// removed has the last rows that became jobs.
-	removed map[Ref]bool
+	// sent has the rows of done that the store has answered for. Were one planned anew, it would become a second job.
+	sent map[Ref]bool
 }
 
-// errNotRemoved stops what would else be the same jobs again and again.
-var errNotRemoved = errors.New("a row of the outbox is still there after its deletion: a relay needs the primary, and no policy or trigger may hide a DELETE")
+var errNotRemoved = errors.New("a row of the outbox is still there after its deletion: " +
+	"if this lasts, see that the relay is connected to the primary, and that no policy or trigger hides a DELETE")
 
 // progress is what a step has done.
 type progress struct {
 	relayed int
-	// more says that rows are left, and looked how long it took to see that none were there.
+	// more says that rows are left, and looked how long it took to read the first.
 	more   bool
 	looked time.Duration
 }
@@ -85,9 +85,9 @@ func (r *relay) turn(ctx context.Context, duty *duty) (time.Duration, error) {
 	return lookEvery, err
 }
 
-func (r *relay) complain(ctx context.Context, err error) {
-	if !r.isOwn() || !errors.Is(err, ErrNoTables) {
-		r.engine.Warn(ctx, "cannot relay the outbox", err)
+func (o *Outbox) complain(ctx context.Context, err error) {
+	if !o.isOwn() || !errors.Is(err, ErrNoTables) {
+		o.engine.Warn(ctx, "cannot relay the outbox", err)
 	}
 }
 
@@ -98,10 +98,6 @@ func (o *Outbox) Flush(ctx context.Context) (relayed int, err error) {
 		var made progress
 		made, err = r.step(ctx)
 		relayed, more = relayed+made.relayed, made.more
-	}
-	if o.isOwn() && (errors.Is(err, ErrNoTables) || errors.Is(err, ErrOtherStore)) {
-		r.complain(ctx, err)
-		return relayed, nil
 	}
 	return relayed, err
 }
@@ -117,13 +113,14 @@ func (r *relay) step(ctx context.Context) (made progress, err error) {
 	}
 	began := time.Now()
 	waiting, err := r.table.Waiting(ctx, store.MaxBatch, smallJob)
+	made.looked = time.Since(began)
 	if err != nil || len(waiting) == 0 && !r.done.Doubt {
-		r.current, made.looked = err == nil, time.Since(began)
+		r.current = err == nil
 		return made, err
 	}
 	r.current = false
-	if slices.ContainsFunc(waiting, func(row Row) bool { return r.removed[row.Ref] }) {
-		r.done, r.removed = nil, nil
+	if slices.ContainsFunc(waiting, func(row Row) bool { return r.sent[row.Ref] }) {
+		r.done = nil
 		return made, errNotRemoved
 	}
 	next, checked, more, err := r.plan(ctx, r.done, waiting)
@@ -175,7 +172,7 @@ func (r *relay) attachNew(ctx context.Context, none *batch) error {
 }
 
 func (r *relay) finish(ctx context.Context, b *batch, checked map[Ref]*job) (relayed int, err error) {
-	accepted, err := r.deliver(ctx, b, checked)
+	delivered, err := r.deliver(ctx, b, checked)
 	if errors.Is(err, store.ErrSuperseded) {
 		return 0, r.overtaken(ctx, b)
 	}
@@ -183,11 +180,14 @@ func (r *relay) finish(ctx context.Context, b *batch, checked map[Ref]*job) (rel
 		return 0, err
 	}
 	if r.done == nil || r.done.number != b.number {
-		r.removed = make(map[Ref]bool, len(accepted))
+		r.sent = map[Ref]bool{}
 	}
-	for _, ref := range accepted {
-		r.removed[ref] = true
+	for _, ref := range b.placed() {
+		r.sent[ref] = true
+	}
+	for _, ref := range delivered.unsent {
+		delete(r.sent, ref)
 	}
 	r.done, r.current = b, true
-	return len(accepted), nil
+	return len(delivered.accepted), nil
 }
