@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -135,14 +136,17 @@ func openTransactionHoldsUpNothing(s *site) {
 	}
 	slow := s.begin()
 	must(s.t, slow.enqueue(s.t.Context(), job("a", "slow")))
-	s.insert("default", "invalid")
-	s.commit(job("a", "quick"))
+	const most = 50 // of the table, so that a planner would rather scan it
+	for range most {
+		s.insert("default", "invalid")
+	}
+	s.commit(slices.Repeat([]onelane.JobSpec{job("a", "quick")}, 2*most)...)
 	later := s.begin()
 	must(s.t, later.enqueue(s.t.Context(), job("a", "never")))
 	s.flush()
 	s.retryAll()
 	s.flush()
-	s.wantRuns(map[string][]string{"a": {"quick"}})
+	s.wantRuns(map[string][]string{"a": slices.Repeat([]string{"quick"}, 2*most)})
 	must(s.t, slow.commit())
 	must(s.t, later.rollback())
 	s.flush()
