@@ -33,7 +33,7 @@ func openClient(tb testing.TB, path string) *client {
 	if err != nil {
 		tb.Fatal(err)
 	}
-	c := &client{TB: tb, db: db, call: store.Call{Sender: fmt.Sprint(db.notifier.origin)}}
+	c := &client{TB: tb, db: db, call: store.Call{Sender: fmt.Sprint(db.origin)}}
 	tb.Cleanup(func() { c.ok(db.Close()) })
 	return c
 }

@@ -1,8 +1,11 @@
 package sqlitestore
 
-import "github.com/onelane-go/onelane/internal/rules"
+import (
+	"github.com/onelane-go/onelane/internal/rules"
+	"github.com/onelane-go/onelane/internal/sqlstore/packed"
+)
 
-// A content of more than inlineSize has a row in attachments.
+// A content of more than packed.InlineSize has a row in attachments.
 
 // attachmentsPerJob spaces the ids of that table.
 const attachmentsPerJob = 4
@@ -32,24 +35,11 @@ func (p *partitionTables) Contents(ids []rules.ContentID) map[rules.ContentID][]
 }
 
 func (p *partitionTables) writeContents(jobs rules.Edits[*rules.Job]) {
-	var deleted []int64
-	var put []attachment
-	for part := range rules.Parts {
-		for _, j := range jobs.Delete {
-			if j.Contents[part].StoredSize > inlineSize {
-				deleted = append(deleted, attachmentID(j.Seq(), part))
-			}
-		}
-		for _, j := range jobs.Put {
-			switch content := &j.Contents[part]; {
-			case !content.Changed:
-			case content.Size > inlineSize:
-				put = append(put, attachment{attachmentID(j.Seq(), part), content.Data})
-			case content.StoredSize > inlineSize:
-				deleted = append(deleted, attachmentID(j.Seq(), part))
-			}
-		}
-	}
-	execSet(p.tx, deleteAttachments, deleted, itself)
-	execSet(p.tx, putAttachments, put, func(args []any, a attachment) []any { return append(args, a.id, a.data) })
+	edits := packed.Attachments(jobs)
+	execSet(p.tx, deleteAttachments, edits.Delete, func(args []any, a packed.Attachment) []any {
+		return append(args, attachmentID(a.Seq, a.Part))
+	})
+	execSet(p.tx, putAttachments, edits.Put, func(args []any, a packed.Attachment) []any {
+		return append(args, attachmentID(a.Seq, a.Part), a.Data)
+	})
 }

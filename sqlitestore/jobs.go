@@ -5,6 +5,7 @@ import (
 
 	"github.com/onelane-go/onelane/internal/rules"
 	"github.com/onelane-go/onelane/internal/sqlstore"
+	"github.com/onelane-go/onelane/internal/sqlstore/packed"
 	"github.com/onelane-go/onelane/internal/sqlstore/record"
 	"github.com/onelane-go/onelane/internal/store"
 )
@@ -40,7 +41,7 @@ func (r jobRow) job() *rules.Job {
 		sqlstore.Abort(record.ErrDamaged)
 	}
 	j := &rules.Job{ID: store.NewID(r.seq, store.Salt{}), Shelf: shelf}
-	unpack(r.record, jobFields, j)
+	packed.Unpack(r.record, packed.Job, j)
 	if shelf == rules.Running {
 		j.Deadline = r.at
 	} else if shelf.Finished() {
@@ -135,7 +136,7 @@ func (p *partitionTables) writeJobs(c *rules.PartitionChanges) {
 		return append(args, j.Seq())
 	})
 	execSet(p.tx, putJobs, c.Jobs.Put, func(args []any, j *rules.Job) []any {
-		r := jobRow{j.Seq(), shelfNumber(j.Shelf), j.At(), pack(p.tx, jobFields, j)}
+		r := jobRow{j.Seq(), shelfNumber(j.Shelf), j.At(), packed.Pack(&p.packer, packed.Job, j)}
 		p.keepIfRunning(j, r)
 		return append(args, r.seq, p.id, r.shelf, r.at, orNull(j.ListedKey()), orNull(j.Expires), r.record)
 	})

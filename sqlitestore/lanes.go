@@ -1,6 +1,9 @@
 package sqlitestore
 
-import "github.com/onelane-go/onelane/internal/rules"
+import (
+	"github.com/onelane-go/onelane/internal/rules"
+	"github.com/onelane-go/onelane/internal/sqlstore/packed"
+)
 
 var (
 	selectLanes = newSetQuery("SELECT id, key, record FROM (VALUES {(?)}) CROSS JOIN lanes ON part = ? AND key = column1")
@@ -24,7 +27,7 @@ func (p *partitionTables) Lanes(keys []string) (lanes []*rules.Lane) {
 	}
 	return append(lanes, querySet(p.tx, selectLanes, keys, itself, func(r row) *rules.Lane {
 		l := &rules.Lane{RowID: r.int(0), Key: r.text(1)}
-		unpack(r.bytes(2), laneFields, l)
+		packed.Unpack(r.bytes(2), packed.Lane, l)
 		return l
 	}, p.id)...)
 }
@@ -50,7 +53,7 @@ func (p *partitionTables) writeLanes(edits rules.Edits[*rules.Lane]) {
 	}
 	execSet(p.tx, deleteLanes, edits.Delete, func(args []any, l *rules.Lane) []any { return append(args, l.RowID) })
 	execSet(p.tx, putLanes, edits.Put, func(args []any, l *rules.Lane) []any {
-		return append(args, l.RowID, p.id, l.Key, pack(p.tx, laneFields, l))
+		return append(args, l.RowID, p.id, l.Key, packed.Pack(&p.packer, packed.Lane, l))
 	})
 }
 
@@ -58,7 +61,7 @@ func (p *partitionTables) Chunks(ranges []rules.TurnRange) []*rules.Chunk {
 	turns := func(args []any, r rules.TurnRange) []any { return append(args, r.Key, r.From, r.Through) }
 	return querySet(p.tx, selectChunks, ranges, turns, func(r row) *rules.Chunk {
 		chunk := &rules.Chunk{Key: r.text(0), LastTurn: r.int(1)}
-		unpack(r.bytes(2), entryFields, &chunk.Entries)
+		packed.Unpack(r.bytes(2), packed.Entries, &chunk.Entries)
 		return chunk
 	}, p.id, p.id)
 }
@@ -69,7 +72,7 @@ func (p *partitionTables) writeChunks(c *rules.PartitionChanges) {
 		return append(args, chunk.Key, chunk.LastTurn)
 	}, p.id)
 	execSet(p.tx, putChunks, c.Chunks.Put, func(args []any, chunk *rules.Chunk) []any {
-		return append(args, p.id, chunk.Key, chunk.LastTurn, pack(p.tx, entryFields, &chunk.Entries))
+		return append(args, p.id, chunk.Key, chunk.LastTurn, packed.Pack(&p.packer, packed.Entries, &chunk.Entries))
 	})
 }
 

@@ -1,11 +1,9 @@
 package sqlitestore
 
 import (
-	"errors"
-
 	"github.com/onelane-go/onelane/internal/rules"
 	"github.com/onelane-go/onelane/internal/sqlstore"
-	"github.com/onelane-go/onelane/internal/sqlstore/record"
+	"github.com/onelane-go/onelane/internal/sqlstore/packed"
 )
 
 // lineTables are the rows of one gate, or of one shard of the locks.
@@ -21,7 +19,7 @@ var (
 
 func (s *lineTables) Row() (row rules.LineSetRow) {
 	if s.id != 0 {
-		unpack(s.record, lineSetFields, &row)
+		packed.Unpack(s.record, packed.LineSet, &row)
 	}
 	return row
 }
@@ -29,7 +27,7 @@ func (s *lineTables) Row() (row rules.LineSetRow) {
 func (s *lineTables) Lines(keys []string) []rules.Line {
 	return querySet(s.tx, selectLines, keys, itself, func(r row) rules.Line {
 		l := rules.Line{Key: r.text(0)}
-		unpack(r.bytes(1), lineFields, &l)
+		packed.Unpack(r.bytes(1), packed.Line, &l)
 		return l
 	}, s.id)
 }
@@ -55,13 +53,13 @@ func (s *lineTables) LineKeys(after string, limit int) []string {
 func (s *lineTables) WholeLine(key string) (whole rules.WholeLine) {
 	if r := s.one("SELECT record FROM key_lines WHERE scope = ? AND key = ?", s.id, key); r != nil {
 		l := &rules.Line{Key: key}
-		whole.Unreadable = isDamage(tryUnpack(r.bytes(0), lineFields, l))
+		whole.Unreadable = !packed.UnpackIfSound(r.bytes(0), packed.Line, l)
 		if !whole.Unreadable {
 			whole.Line = l
 		}
 	}
 	for r := range s.each(waitersFrom+"waiters WHERE scope = ? AND key = ? ORDER BY queue, place", s.id, key) {
-		if w, err := tryScanWaiter(r); isDamage(err) {
+		if w, sound := tryScanWaiter(r); !sound {
 			whole.UnreadableWaiters = append(whole.UnreadableWaiters, w)
 		} else {
 			whole.Waiters = append(whole.Waiters, w)
@@ -70,21 +68,13 @@ func (s *lineTables) WholeLine(key string) (whole rules.WholeLine) {
 	return whole
 }
 
-// isDamage aborts for any other error.
-func isDamage(err error) bool {
-	if !errors.Is(err, record.ErrDamaged) {
-		sqlstore.Must(err)
-	}
-	return err != nil
-}
-
 func (s *lineTables) Write(c *rules.LineChanges) {
-	s.writeRow(pack(s.tx, lineSetFields, &c.Row))
+	s.writeRow(packed.Pack(&s.packer, packed.LineSet, &c.Row))
 	s.writePolicies(c.Policies)
 	s.writePaces(&c.ScopeChanges)
 	execSet(s.tx, deleteLines, c.Lines.Delete, func(args []any, l *rules.Line) []any { return append(args, l.Key) }, s.id)
 	execSet(s.tx, putLines, c.Lines.Put, func(args []any, l *rules.Line) []any {
-		return append(args, s.id, l.Key, l.ReviewAt(), pack(s.tx, lineFields, l))
+		return append(args, s.id, l.Key, l.ReviewAt(), packed.Pack(&s.packer, packed.Line, l))
 	})
 	s.writeWaiters(c.Waiters)
 	s.raiseFormat()

@@ -44,18 +44,3 @@ func TestAWatcherThatFallsBehindIsWoken(t *testing.T) {
 	}
 	testenv.Receive(t, "a hint after the gap", hints)
 }
-
-func TestPollingStopsWithTheLastWatchAndResumes(t *testing.T) {
-	t.Parallel()
-	c := openClient(t, tempPath(t))
-	for range 2 {
-		hints, stop := c.db.Watch("topic")
-		testenv.Receive(t, "the first hint", hints)
-		stop()
-		testenv.Eventually(t, "polling to stop", func() bool {
-			c.db.notifier.mu.Lock()
-			defer c.db.notifier.mu.Unlock()
-			return !c.db.notifier.following
-		})
-	}
-}

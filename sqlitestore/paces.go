@@ -1,6 +1,9 @@
 package sqlitestore
 
-import "github.com/onelane-go/onelane/internal/rules"
+import (
+	"github.com/onelane-go/onelane/internal/rules"
+	"github.com/onelane-go/onelane/internal/sqlstore/packed"
+)
 
 var (
 	selectPaces = newSetQuery("SELECT key, revision, review_at, record FROM (VALUES {(?)}) CROSS JOIN paces ON scope = ? AND key = column1")
@@ -23,7 +26,7 @@ func (s *scopeTables) Paces(keys []string) (paces []*rules.Pace) {
 	}
 	return append(paces, querySet(s.tx, selectPaces, keys, itself, func(r row) *rules.Pace {
 		p := &rules.Pace{Key: r.text(0), Revision: r.int(1), ReviewAt: r.int(2)}
-		unpack(r.bytes(3), paceFields, p)
+		packed.Unpack(r.bytes(3), packed.Pace, p)
 		if s.kept != nil {
 			s.kept.paces.put(s.id, p.Key, p)
 		}
@@ -66,7 +69,7 @@ func (s *scopeTables) writePaces(c *rules.ScopeChanges) {
 		}
 	}
 	columns := func(args []any, p *rules.Pace) []any {
-		return append(args, s.id, p.Key, p.Revision, p.ReviewAt, pack(s.tx, paceFields, p))
+		return append(args, s.id, p.Key, p.Revision, p.ReviewAt, packed.Pack(&s.packer, packed.Pace, p))
 	}
 	execSet(s.tx, putPaceRecords, sameReview, columns)
 	execSet(s.tx, putPaces, others, columns)

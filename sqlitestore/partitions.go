@@ -3,6 +3,7 @@ package sqlitestore
 import (
 	"github.com/onelane-go/onelane/internal/rules"
 	"github.com/onelane-go/onelane/internal/sqlstore"
+	"github.com/onelane-go/onelane/internal/sqlstore/packed"
 )
 
 // partitionTables are one partition's rows.
@@ -12,7 +13,7 @@ func (t *tx) Partition() sqlstore.PartitionTables { return &partitionTables{t.op
 
 func (p *partitionTables) Row() (row rules.PartitionRow) {
 	if p.id != 0 {
-		unpack(p.record, partitionFields, &row)
+		packed.Unpack(p.record, packed.Partition, &row)
 	}
 	return row
 }
@@ -34,7 +35,7 @@ func (p *partitionTables) Keys(after string, limit int) []string {
 }
 
 func (p *partitionTables) Write(c *rules.PartitionChanges) {
-	p.writeRow(pack(p.tx, partitionFields, &c.Row))
+	p.writeRow(packed.Pack(&p.packer, packed.Partition, &c.Row))
 	p.writePolicies(c.Policies)
 	p.writePaces(&c.ScopeChanges)
 	p.writeJobs(c)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"github.com/onelane-go/onelane/internal/rules"
+	"github.com/onelane-go/onelane/internal/sqlstore/packed"
 	"github.com/onelane-go/onelane/internal/sqlstore/record"
 )
 
@@ -41,7 +42,7 @@ var (
 func (s *scopeTables) Policies(keys []string) []rules.Overrides {
 	return querySet(s.tx, selectPolicies, keys, itself, func(r row) rules.Overrides {
 		o := rules.Overrides{Key: r.text(0)}
-		unpack(r.bytes(1), (*record.Codec).Settings, &o.Fields)
+		packed.Unpack(r.bytes(1), (*record.Codec).Settings, &o.Fields)
 		return o
 	}, s.id)
 }
@@ -49,6 +50,6 @@ func (s *scopeTables) Policies(keys []string) []rules.Overrides {
 func (s *scopeTables) writePolicies(edits rules.Edits[rules.Overrides]) {
 	execSet(s.tx, deletePolicies, edits.Delete, func(args []any, o rules.Overrides) []any { return append(args, o.Key) }, s.id)
 	execSet(s.tx, putPolicies, edits.Put, func(args []any, o rules.Overrides) []any {
-		return append(args, s.id, o.Key, pack(s.tx, (*record.Codec).Settings, &o.Fields))
+		return append(args, s.id, o.Key, packed.Pack(&s.packer, (*record.Codec).Settings, &o.Fields))
 	})
 }

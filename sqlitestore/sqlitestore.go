@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -31,11 +32,12 @@ func Open(ctx context.Context, path string) (*onelane.Store, error) {
 // database is one open store.
 type database struct {
 	*sqlstore.Runner
-	path     string
-	clock    atomic.Pointer[func() time.Time]
-	writer   *writer
-	readers  *readers
-	notifier *notifier
+	*sqlstore.Hub
+	path    string
+	origin  int64 // tells its hints from those of other open stores
+	clock   atomic.Pointer[func() time.Time]
+	writer  *writer
+	readers *readers
 
 	closed  chan struct{}
 	running sync.WaitGroup
@@ -53,12 +55,12 @@ func open(ctx context.Context, path string) (*database, error) {
 	if err != nil {
 		return nil, err
 	}
-	db := &database{path: path, closed: make(chan struct{})}
+	db := &database{path: path, origin: rand.Int64(), closed: make(chan struct{})}
 	db.Runner = sqlstore.NewRunner(db)
 	db.SetClock(time.Now)
-	db.writer, db.readers, db.notifier = newWriter(db, c), newReaders(path), newNotifier(db)
+	db.writer, db.readers, db.Hub = newWriter(db, c), newReaders(path), sqlstore.NewHub(db.closed)
 	db.running.Go(db.writer.run)
-	db.running.Go(db.notifier.run)
+	db.running.Go(func() { db.Poll(hintPoll, quietPoll, db.hintsSince) })
 	db.close = sync.OnceValue(func() error {
 		close(db.closed)
 		db.running.Wait()

@@ -38,6 +38,13 @@ func (t *tx) Hint(topic store.Topic) {
 	}
 }
 
+func (t *tx) Notify(inbox string, notices []store.Notice) {
+	t.Hint(sqlstore.NoticeTopic(inbox, notices))
+}
+
+// Expect does nothing, since a read of the file costs the same at any time.
+func (t *tx) Expect(sqlstore.Expected) {}
+
 func (t *tx) exec(query string, args ...any) {
 	t.wrote = true
 	sqlstore.Must(t.conn.run(query, args...))

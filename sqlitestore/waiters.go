@@ -5,6 +5,8 @@ import (
 
 	"github.com/onelane-go/onelane/internal/rules"
 	"github.com/onelane-go/onelane/internal/sqlstore"
+	"github.com/onelane-go/onelane/internal/sqlstore/packed"
+	"github.com/onelane-go/onelane/internal/sqlstore/record"
 	"github.com/onelane-go/onelane/internal/store"
 )
 
@@ -28,15 +30,17 @@ func scanPosition(r row) rules.Position {
 
 func position(args []any, p rules.Position) []any { return append(args, p.Key, int64(p.Side), p.Place) }
 
-func tryScanWaiter(r row) (*rules.Waiter, error) {
-	w := &rules.Waiter{Position: scanPosition(r), Deadline: r.int(4)}
+func tryScanWaiter(r row) (w *rules.Waiter, sound bool) {
+	w = &rules.Waiter{Position: scanPosition(r), Deadline: r.int(4)}
 	copy(w.Ticket[:], r.bytes(3))
-	return w, tryUnpack(r.bytes(5), waiterFields, w)
+	return w, packed.UnpackIfSound(r.bytes(5), packed.Waiter, w)
 }
 
 func scanWaiter(r row) *rules.Waiter {
-	w, err := tryScanWaiter(r)
-	sqlstore.Must(err)
+	w, sound := tryScanWaiter(r)
+	if !sound {
+		sqlstore.Abort(record.ErrDamaged)
+	}
 	return w
 }
 
@@ -65,6 +69,6 @@ func (s *lineTables) LapsedWaiters(now int64, limit int) []*rules.Waiter {
 func (s *lineTables) writeWaiters(edits rules.Edits[*rules.Waiter]) {
 	execSet(s.tx, deleteWaiters, edits.Delete, func(args []any, w *rules.Waiter) []any { return position(args, w.Position) }, s.id)
 	execSet(s.tx, putWaiters, edits.Put, func(args []any, w *rules.Waiter) []any {
-		return append(args, s.id, w.Key, int64(w.Side), w.Place, w.Ticket[:], w.Deadline, pack(s.tx, waiterFields, w))
+		return append(args, s.id, w.Key, int64(w.Side), w.Place, w.Ticket[:], w.Deadline, packed.Pack(&s.packer, packed.Waiter, w))
 	})
 }

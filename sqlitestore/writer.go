@@ -73,7 +73,7 @@ func (w *writer) do(ctx context.Context, work func(*tx)) error {
 	w.mu.Lock()
 	w.waiting = append(w.waiting, r)
 	w.mu.Unlock()
-	nudge(w.wake)
+	sqlstore.Nudge(w.wake)
 	select {
 	case <-r.done:
 		return r.err
@@ -251,20 +251,12 @@ func (w *writer) commit(next func() *request) error {
 		}
 		slices.Sort(shared.hints)
 		shared.hints = slices.Compact(shared.hints)
-		w.db.notifier.publish(shared)
+		w.db.publish(shared)
 	}))
 	if err != nil {
 		w.kept.clear()
 		return err
 	}
-	w.db.notifier.wake(shared.hints)
+	w.db.Wake(shared.hints)
 	return nil
-}
-
-// nudge leaves a signal in a channel with room for one, unless it has one.
-func nudge(ch chan<- struct{}) {
-	select {
-	case ch <- struct{}{}:
-	default:
-	}
 }

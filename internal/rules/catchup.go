@@ -7,6 +7,7 @@ import (
 )
 
 // Timers are the earliest times at which each kind of catching up is needed, or Never.
+// A storage may give an earlier time for one, as long as that is still to come.
 type Timers struct {
 	Lapse, Join, Retry int64 // the least At on the shelves Running, Scheduled and Retrying
 	Expiry             int64 // the least Expires of a job that has one

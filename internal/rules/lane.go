@@ -88,6 +88,16 @@ func (l *Lane) startedOn(shelf Shelf) (count int) {
 	return count
 }
 
+// NextWaiting is the sequence number of the lane's first waiting job, or zero.
+func (l *Lane) NextWaiting() int64 {
+	for _, entries := range [][]Entry{l.Started, l.Backlog.First} {
+		if i := slices.IndexFunc(entries, func(e Entry) bool { return e.Shelf == Waiting }); i >= 0 {
+			return entries[i].Seq
+		}
+	}
+	return 0
+}
+
 // candidate returns the job that the lane would start next, if there is one.
 func (l *Lane) candidate(policy *policy) (Entry, bool) {
 	if policy.paused || l.halted() || l.followers() > 0 {

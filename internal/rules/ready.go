@@ -13,6 +13,10 @@ const (
 	topPriority = 255
 )
 
+// StretchMask covers the bits in which the places of one end of one priority
+// differ. Each new place of such a stretch lies beyond all its earlier ones, on the same side.
+const StretchMask int64 = 1<<(serialBits-1) - 1
+
 type end int64
 
 const (

@@ -3,8 +3,8 @@
 // reply, runs one rule of package rules on the tables, and writes the changes.
 //
 // A store implements Database, and so only reads and writes rows: how it lays
-// them out is its own affair. It embeds a Runner, and adds store.Base, its
-// notifier, Now, DefaultPartitions and CheckSettings.
+// them out is its own affair. It embeds a Runner and a Hub, and adds
+// store.Base, Now, DefaultPartitions and CheckSettings.
 package sqlstore
 
 import (
@@ -28,6 +28,8 @@ type Database interface {
 
 // Tx is a transaction on a scope. Nothing that it gives returns an error: a failure calls Abort.
 type Tx interface {
+	// Expect, if it is called, comes first. It lets a store read ahead, in fewer round trips.
+	Expect(Expected)
 	// Now is the store's time in microseconds, read once the transaction had its snapshot or lock.
 	Now() int64
 
@@ -49,6 +51,15 @@ type Tx interface {
 	// Hint and Notify take effect once the transaction has committed.
 	Hint(topic store.Topic)
 	Notify(inbox string, notices []store.Notice)
+}
+
+// Expected is what a call is likely to read. Being wrong costs only time.
+type Expected struct {
+	Reply   store.Call
+	Jobs    []int64  // with their lanes
+	Lanes   []string // by key
+	Turns   int      // how many entries of the ready list, with their lanes and the jobs that they would start
+	Records []string
 }
 
 // PartitionTables hold a partition.

@@ -1,6 +1,7 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"time"
@@ -51,7 +52,12 @@ func (p partition) write() bool {
 func (r *Runner) Enqueue(ctx context.Context, call store.Call, ref store.Partition, jobs []store.NewJob, requestWindow time.Duration) ([]store.Answer, error) {
 	var salt store.Salt
 	rand.Read(salt[:])
+	expected := Expected{Reply: call, Lanes: make([]string, len(jobs))}
+	for i := range jobs {
+		expected.Lanes[i] = jobs[i].Key
+	}
 	return write(ctx, r, partitionScope(ref), func(t transaction) (answers []store.Answer) {
+		t.Expect(expected)
 		t.once(call, answerFields(&answers), func() {
 			p := t.openPartition(ref)
 			refuseIf(!p.IsOpen())
@@ -64,7 +70,14 @@ func (r *Runner) Enqueue(ctx context.Context, call store.Call, ref store.Partiti
 
 // Exchange implements store.Jobs.
 func (r *Runner) Exchange(ctx context.Context, call store.Call, ref store.Partition, outcomes []store.Outcome, want store.Want) (store.Exchanged, error) {
-	work := func(t transaction) store.Exchanged { return t.openPartition(ref).exchange(call, outcomes, want) }
+	expected := Expected{Reply: call, Jobs: make([]int64, len(outcomes)), Turns: min(want.Max, cmp.Or(want.MaxRuns, want.Max))}
+	for i := range outcomes {
+		expected.Jobs[i] = outcomes[i].ID.Seq()
+	}
+	work := func(t transaction) store.Exchanged {
+		t.Expect(expected)
+		return t.openPartition(ref).exchange(call, outcomes, want)
+	}
 	if len(outcomes) == 0 {
 		return readOrWrite(ctx, r, partitionScope(ref), work)
 	}

@@ -19,6 +19,7 @@ func (r *Runner) Record(ctx context.Context, name string) (store.Record, error) 
 // ReadRecords implements store.Records.
 func (r *Runner) ReadRecords(ctx context.Context, names []string) ([]store.Record, error) {
 	return read(ctx, r, recordScope, func(t transaction) (found []store.Record) {
+		t.Expect(Expected{Records: names})
 		// One at a time, since any may be large.
 		for i, size := 0, 0; i < len(names) && size < store.MaxBatchBytes; i++ {
 			found = append(found, t.Records().Record(names[i]))

@@ -1,5 +1,5 @@
 -- What every part of the store shares. Times are microseconds since 1970 on
--- the store's clock. A "record" is packed by encoding.go and starts with its format.
+-- the store's clock. A "record" is laid out by package packed and starts with its format.
 
 -- Numbers that only rise: the last job sequence number and record version.
 CREATE TABLE counters (

@@ -1,44 +1,24 @@
-package sqlitestore
+// Package packed lays out the records of the rows of package rules, for every SQL store.
+//
+// Drivers charge by the column, so whatever no query needs is packed into one
+// record. The order of the fields here is the format: a new one goes into a
+// row's Extra, under a tag.
+package packed
 
 import (
+	"errors"
+
 	"github.com/onelane-go/onelane/internal/rules"
 	"github.com/onelane-go/onelane/internal/sqlstore"
 	"github.com/onelane-go/onelane/internal/sqlstore/record"
 	"github.com/onelane-go/onelane/internal/store"
 )
 
-// The driver charges by the column, so whatever no query needs is packed into
-// one record. The order of the fields here is the format: a new one goes into
-// a row's Extra, under a tag.
+// firstLaterShelf is the first of the states that only format 2 has.
+const firstLaterShelf = 8
 
-// inlineSize is the most of a body, progress or result that a job's own row holds.
-const inlineSize = 512
-
-// haltingShelf is the stored number of rules.Halting. The states from that
-// number on, which only format 2 has, are stored as one more than they are.
-const haltingShelf = 8
-
-func shelfNumber(shelf rules.Shelf) int64 {
-	switch {
-	case shelf == rules.Halting:
-		return haltingShelf
-	case shelf >= haltingShelf:
-		return int64(shelf) + 1
-	}
-	return int64(shelf)
-}
-
-func shelfOf(number int64) (shelf rules.Shelf, ok bool) {
-	switch {
-	case number == haltingShelf:
-		return rules.Halting, true
-	case number > haltingShelf:
-		number--
-	}
-	return rules.Shelf(number), number > 0 && number < int64(rules.Halting)
-}
-
-func jobFields(c *record.Codec, j *rules.Job) {
+// Job leaves out the sequence number, the shelf, the deadline and the time of finishing.
+func Job(c *record.Codec, j *rules.Job) {
 	c.Fixed(j.ID[len(j.ID)-len(store.Salt{}):])
 	c.Text(&j.Spec.Key, &j.Spec.RequestID, &j.Spec.DedupID, &j.Reason, &j.Worker)
 	c.Flags(&j.Spec.Exclusive, &j.Held, &j.BornHeld, &j.Indexed)
@@ -59,22 +39,23 @@ func jobFields(c *record.Codec, j *rules.Job) {
 	for part := range rules.Parts {
 		content := &j.Contents[part]
 		record.Number(c, &content.Size)
-		if content.Size <= inlineSize {
+		if content.Size <= InlineSize {
 			c.Bytes(&content.Data, content.Size)
 		}
 	}
-	if shelfNumber(j.Shelf) > haltingShelf {
+	if j.Shelf >= firstLaterShelf && j.Shelf != rules.Halting {
 		c.Needs(2)
 	}
 	c.Tagged(&j.Spec.Extra, &j.Extra)
 }
 
-func laneFields(c *record.Codec, l *rules.Lane) {
+// Lane leaves out the key.
+func Lane(c *record.Codec, l *rules.Lane) {
 	record.Number(c, &l.Turns, &l.Since, &l.Place, &l.PacedUntil)
 	record.Number(c, &l.Scheduled, &l.Backlog.Size)
-	entryFields(c, &l.Started)
-	entryFields(c, &l.Backlog.First)
-	entryFields(c, &l.Backlog.Last)
+	Entries(c, &l.Started)
+	Entries(c, &l.Backlog.First)
+	Entries(c, &l.Backlog.Last)
 	halted := !l.HaltedBy.IsZero()
 	c.Flags(&halted)
 	if halted {
@@ -83,8 +64,8 @@ func laneFields(c *record.Codec, l *rules.Lane) {
 	c.Tagged(&l.Extra)
 }
 
-// entryFields keeps a shelf in the low bits of the priority. One that does not fit leaves them zero, and follows.
-func entryFields(c *record.Codec, entries *[]rules.Entry) {
+// Entries keeps a shelf in the low bits of the priority. One that does not fit leaves them zero, and follows.
+func Entries(c *record.Codec, entries *[]rules.Entry) {
 	const shelfBits, shelfMask = 3, 1<<3 - 1
 	var last rules.Entry
 	for i := range record.List(c, entries) {
@@ -107,7 +88,8 @@ func entryFields(c *record.Codec, entries *[]rules.Entry) {
 	}
 }
 
-func paceFields(c *record.Codec, p *rules.Pace) {
+// Pace leaves out the key, the revision and the time of review.
+func Pace(c *record.Codec, p *rules.Pace) {
 	record.Number(c, &p.First, &p.Next, &p.LastStart, &p.GapBegan)
 	c.Float(&p.Load, &p.Factor)
 	c.Tagged(&p.Extra)
@@ -118,10 +100,11 @@ func scopeFields(c *record.Codec, s *rules.ScopeRow) {
 	record.Number(c, &s.Revision, &s.Overrides)
 }
 
-func partitionFields(c *record.Codec, p *rules.PartitionRow) {
+// Partition is the whole row.
+func Partition(c *record.Codec, p *rules.PartitionRow) {
 	scopeFields(c, &p.ScopeRow)
 	record.Number(c, &p.LastFence, &p.Places, &p.Unindexed, &p.Started, &p.Done, &p.Failed, &p.PacedAt)
-	for shelf := range haltingShelf {
+	for shelf := range firstLaterShelf {
 		record.Number(c, &p.Counts[shelf])
 	}
 	record.Number(c, &p.Counts[rules.Halting])
@@ -130,7 +113,7 @@ func partitionFields(c *record.Codec, p *rules.PartitionRow) {
 	c.Flags(&p.Reviewing)
 	c.Text(&p.ReviewAfter)
 
-	laterStates := p.Counts[haltingShelf:rules.Halting]
+	laterStates := p.Counts[firstLaterShelf:rules.Halting]
 	for _, count := range laterStates {
 		if count != 0 {
 			c.Needs(2)
@@ -144,7 +127,8 @@ func partitionFields(c *record.Codec, p *rules.PartitionRow) {
 	}
 }
 
-func lineSetFields(c *record.Codec, s *rules.LineSetRow) {
+// LineSet is the whole row.
+func LineSet(c *record.Codec, s *rules.LineSetRow) {
 	scopeFields(c, &s.ScopeRow)
 	record.Number(c, &s.LastFence, &s.SweepAt)
 	record.Number(c, &s.Lapsed, &s.Repairs)
@@ -152,7 +136,8 @@ func lineSetFields(c *record.Codec, s *rules.LineSetRow) {
 	c.Tagged(&s.Extra)
 }
 
-func lineFields(c *record.Codec, l *rules.Line) {
+// Line leaves out the key.
+func Line(c *record.Codec, l *rules.Line) {
 	record.Number(c, &l.Fence, &l.Deadline, &l.Since, &l.Lease, &l.BlockedUntil)
 	record.Number(c, &l.Counts[rules.MainSide], &l.Counts[rules.SkipSide])
 	c.Fixed(l.Ticket[:])
@@ -162,21 +147,30 @@ func lineFields(c *record.Codec, l *rules.Line) {
 	c.Tagged(&l.Extra)
 }
 
-func waiterFields(c *record.Codec, w *rules.Waiter) {
+// Waiter leaves out the position, the ticket and the deadline.
+func Waiter(c *record.Codec, w *rules.Waiter) {
 	record.Number(c, &w.Since, &w.Lease, &w.Patience)
 	c.Text(&w.Inbox, &w.Holder)
 	c.Tagged(&w.Extra)
 }
 
-// pack returns a row's record, and notes its format for the file's.
-func pack[T any](t *tx, fields func(*record.Codec, *T), value *T) []byte {
-	return t.packer.Pack(func(c *record.Codec) { fields(c, value) })
+// Pack returns a row's record. The codec notes its format.
+func Pack[T any](codec *record.Codec, fields func(*record.Codec, *T), value *T) []byte {
+	return codec.Pack(func(c *record.Codec) { fields(c, value) })
 }
 
-func tryUnpack[T any](packed []byte, fields func(*record.Codec, *T), value *T) error {
-	return record.Unpack(packed, func(c *record.Codec) { fields(c, value) })
+// Unpack reads a row's record, or aborts.
+func Unpack[T any](data []byte, fields func(*record.Codec, *T), value *T) {
+	if !UnpackIfSound(data, fields, value) {
+		sqlstore.Abort(record.ErrDamaged)
+	}
 }
 
-func unpack[T any](packed []byte, fields func(*record.Codec, *T), value *T) {
-	sqlstore.Must(tryUnpack(packed, fields, value))
+// UnpackIfSound is Unpack, but reports damage.
+func UnpackIfSound[T any](data []byte, fields func(*record.Codec, *T), value *T) (sound bool) {
+	err := record.Unpack(data, func(c *record.Codec) { fields(c, value) })
+	if !errors.Is(err, record.ErrDamaged) {
+		sqlstore.Must(err)
+	}
+	return err == nil
 }

@@ -1,11 +1,10 @@
-package sqlitestore
+package sqlstore
 
 import (
 	"encoding/base64"
 	"strings"
 	"sync"
 
-	"github.com/onelane-go/onelane/internal/sqlstore"
 	"github.com/onelane-go/onelane/internal/sqlstore/record"
 	"github.com/onelane-go/onelane/internal/store"
 )
@@ -15,16 +14,16 @@ import (
 // inboxPrefix is part of the format.
 const inboxPrefix = "ear:"
 
-var _ store.Inboxes = (*database)(nil)
-
-func (t *tx) Notify(inbox string, notices []store.Notice) {
-	text := base64.RawURLEncoding.EncodeToString(record.Pack(sqlstore.NoticeFields(&notices)))
-	t.Hint(store.Topic(inboxPrefix + inbox + " " + text))
+// NoticeTopic is the hint that brings notices to an inbox.
+func NoticeTopic(inbox string, notices []store.Notice) store.Topic {
+	text := base64.RawURLEncoding.EncodeToString(record.Pack(NoticeFields(&notices)))
+	return store.Topic(inboxPrefix + inbox + " " + text)
 }
 
-func (db *database) Listen(inbox string, receive func(store.Notice)) func() {
-	db.notifier.inboxes.Store(inbox, &receive)
-	gaps, unwatch := db.Watch(store.Topic(inboxPrefix + inbox))
+// Listen implements store.Inboxes.
+func (h *Hub) Listen(inbox string, receive func(store.Notice)) func() {
+	h.inboxes.Store(inbox, &receive)
+	gaps, unwatch := h.Watch(store.Topic(inboxPrefix + inbox))
 	stopped := make(chan struct{})
 	go func() {
 		for {
@@ -33,32 +32,38 @@ func (db *database) Listen(inbox string, receive func(store.Notice)) func() {
 				receive(store.Notice{})
 			case <-stopped:
 				return
-			case <-db.closed:
+			case <-h.closed:
 				return
 			}
 		}
 	}()
 	return sync.OnceFunc(func() {
-		db.notifier.inboxes.CompareAndDelete(inbox, &receive)
+		h.inboxes.CompareAndDelete(inbox, &receive)
 		unwatch()
 		close(stopped)
 	})
 }
 
+// HasInbox reports whether an inbox is one of this process.
+func (h *Hub) HasInbox(inbox string) bool {
+	_, listening := h.inboxes.Load(inbox)
+	return listening
+}
+
 // deliver passes on the notices in a topic, if they are for an inbox of this process.
-func (n *notifier) deliver(topic store.Topic) {
+func (h *Hub) deliver(topic store.Topic) {
 	address, isNotice := strings.CutPrefix(string(topic), inboxPrefix)
 	if !isNotice {
 		return
 	}
 	inbox, text, _ := strings.Cut(address, " ")
-	receive, listening := n.inboxes.Load(inbox)
+	receive, listening := h.inboxes.Load(inbox)
 	if !listening {
 		return
 	}
 	var notices []store.Notice
 	packed, _ := base64.RawURLEncoding.DecodeString(text) // Unpack finds any fault
-	if record.Unpack(packed, sqlstore.NoticeFields(&notices)) != nil {
+	if record.Unpack(packed, NoticeFields(&notices)) != nil {
 		notices = []store.Notice{{}}
 	}
 	for _, notice := range notices {

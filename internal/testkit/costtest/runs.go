@@ -1,4 +1,4 @@
-package sqlitestore
+package costtest
 
 import (
 	"fmt"
@@ -25,30 +25,16 @@ var runShapes = map[string]runShape{
 	"runs of large jobs":  {lanes: func(int) int { return 2 }, job: sized(20_000)},
 }
 
-func TestStatementsDoNotGrowWithRuns(t *testing.T) {
-	t.Parallel()
-	for name, s := range runShapes {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			wantAtMostTwice(t, liveRuns(t, s, 10), liveRuns(t, s, 100))
-		})
-	}
+// claimShortRuns makes a claim that reads ahead for long runs, where every job ends the run before it.
+func claimShortRuns(t *testing.T, open Open, count int) []countedCall {
+	c := newClient(t, open)
+	c.perKey = count
+	c.fillLanes(count, 12, func(n *store.NewJob, _ int) { n.ExpiresIn = time.Hour })
+	c.claim("claim", count)
+	return c.calls
 }
 
-// A claim reads ahead for long runs, and here every job ends the run before it.
-func TestStatementsDoNotGrowWithRunsThatEndEarly(t *testing.T) {
-	t.Parallel()
-	claim := func(count int) []countedCall {
-		c := newCountingClient(t)
-		c.perKey = count
-		c.fillLanes(count, 12, func(n *store.NewJob, _ int) { n.ExpiresIn = time.Hour })
-		c.claim("claim", count)
-		return c.calls
-	}
-	wantAtMostTwice(t, claim(10), claim(100))
-}
-
-func (c *countingClient) fillLanes(lanes, depth int, option func(*store.NewJob, int)) {
+func (c *client) fillLanes(lanes, depth int, option func(*store.NewJob, int)) {
 	for lane := range lanes {
 		jobs := make([]store.NewJob, depth)
 		for i := range jobs {
@@ -62,8 +48,8 @@ func (c *countingClient) fillLanes(lanes, depth int, option func(*store.NewJob, 
 }
 
 // liveRuns ends runs in every way, and counts the statements of each call.
-func liveRuns(t *testing.T, s runShape, count int) []countedCall {
-	c, lanes := newCountingClient(t), s.lanes(count)
+func liveRuns(t *testing.T, open Open, s runShape, count int) []countedCall {
+	c, lanes := newClient(t, open), s.lanes(count)
 	c.perKey = count / lanes
 	c.fillLanes(lanes, c.perKey+s.behind, s.job)
 	firsts := func(claimed []store.Claimed) (firsts []store.Claimed) {
@@ -83,7 +69,7 @@ func liveRuns(t *testing.T, s runShape, count int) []countedCall {
 	c.claim("claim what was given back", count)
 	claimed = c.claim("claim after lapsed leases", count)
 	c.settle("complete", claimed, store.Outcome{Verdict: store.Complete})
-	if done := c.stats().Totals.Done; done != int64(count) {
+	if done := c.done(); done != int64(count) {
 		t.Fatalf("%d jobs are done, want %d", done, count)
 	}
 
