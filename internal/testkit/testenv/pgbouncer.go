@@ -13,8 +13,9 @@ import (
 )
 
 // StartPgBouncer puts PgBouncer in front of the server, and returns its URL. It
-// pools by transaction, and all its clients share one connection to the server.
-func (p *Postgres) StartPgBouncer(tb testing.TB) (url string) {
+// pools by transaction, and all its clients share one connection to the server,
+// unless settings, which are lines of its file, say otherwise.
+func (p *Postgres) StartPgBouncer(tb testing.TB, settings ...string) (url string) {
 	tb.Helper()
 	program := Require(tb, "pgbouncer", "apt-get install pgbouncer", "/usr/sbin")
 	dir, owner := unprivilegedDir(tb)
@@ -29,7 +30,8 @@ unix_socket_dir =
 auth_type = any
 pool_mode = transaction
 default_pool_size = 1
-`, host, serverPort, port)
+%s
+`, host, serverPort, port, strings.Join(settings, "\n"))
 	if err := os.WriteFile(path, []byte(config), 0o644); err != nil {
 		tb.Fatal(err)
 	}

@@ -13,39 +13,108 @@ import (
 	"testing"
 )
 
-// Postgres is a PostgreSQL server without durability or passwords.
+// Durable are the arguments that give a Postgres back its durability.
+var Durable = []string{"--fsync=on", "--synchronous_commit=on", "--full_page_writes=on"}
+
+// Postgres is a PostgreSQL server without passwords, and without durability unless it is given Durable.
 type Postgres struct {
 	*Process
 	// Addr is host:port.
 	Addr string
+
+	bin, dir string
+	owner    *syscall.Credential
+	args     []string
 }
 
-// StartPostgres creates a cluster and starts its server.
-func StartPostgres(tb testing.TB) *Postgres {
+// StartPostgres creates a cluster and starts its server, with args after its defaults.
+func StartPostgres(tb testing.TB, args ...string) *Postgres {
 	tb.Helper()
 	debian, _ := filepath.Glob("/usr/lib/postgresql/*/bin") // the pattern is well formed
-	server := Require(tb, "postgres", "apt-get install postgresql", debian...)
-	initdb := Require(tb, "initdb", "apt-get install postgresql", filepath.Dir(server))
-	dir, owner := unprivilegedDir(tb)
-	command := func(program string, args ...string) *exec.Cmd {
-		cmd := exec.Command(program, append([]string{"-D", dir}, args...)...)
-		cmd.Dir, cmd.SysProcAttr = dir, &syscall.SysProcAttr{Credential: owner}
-		return cmd
+	server, err := filepath.EvalSymlinks(Require(tb, "postgres", "apt-get install postgresql", debian...))
+	if err != nil {
+		tb.Fatal(err)
 	}
-	if output, err := command(initdb, "--no-sync", "--auth=trust", "--username=postgres", "--encoding=UTF8", "--locale=C").CombinedOutput(); err != nil {
-		tb.Fatalf("initdb: %v\n%s", err, output)
+	return startCluster(tb, filepath.Dir(server), args)
+}
+
+// StartNewestPostgres is StartPostgres with conda-forge's build.
+func StartNewestPostgres(tb testing.TB, args ...string) *Postgres {
+	tb.Helper()
+	bin := ToolDir("postgresql")
+	if os.Geteuid() == 0 { // the server's user cannot enter root's home
+		bin = "/opt/onelane/postgresql/bin"
 	}
-	port := FreePort(tb)
-	p := &Postgres{Addr: Addr(port)}
-	p.Process = Start(tb, command(server, "-h", "127.0.0.1", "-p", strconv.Itoa(port), "--unix_socket_directories=",
-		"--fsync=off", "--synchronous_commit=off", "--full_page_writes=off", "--max_connections=300"))
-	// Killing it would leave its children and shared memory behind.
-	tb.Cleanup(func() {
-		_ = p.cmd.Process.Signal(syscall.SIGQUIT) // fails only if it has ended already
-		p.Wait(tb)
-	})
-	p.WaitReady(tb, func() bool { return strings.Contains(p.Output(), "ready to accept connections") })
+	Require(tb, filepath.Join(bin, "postgres"), "scripts/install-tools")
+	return startCluster(tb, bin, args)
+}
+
+func startCluster(tb testing.TB, bin string, args []string) *Postgres {
+	tb.Helper()
+	p := newPostgres(tb, bin, args)
+	mustRun(tb, p.Command("initdb", "-D", p.dir, "--no-sync", "--auth=trust", "--username=postgres", "--encoding=UTF8", "--locale=C"))
+	p.Restart(tb)
 	return p
+}
+
+func newPostgres(tb testing.TB, bin string, args []string) *Postgres {
+	p := &Postgres{Addr: Addr(FreePort(tb)), bin: bin, args: args}
+	p.dir, p.owner = unprivilegedDir(tb)
+	return p
+}
+
+// StartStandby starts a read-only copy that follows the server.
+func (p *Postgres) StartStandby(tb testing.TB) *Postgres {
+	tb.Helper()
+	standby := newPostgres(tb, p.bin, p.args)
+	mustRun(tb, p.Command("pg_basebackup", "-d", p.URL(), "-D", standby.dir, "--write-recovery-conf", "--checkpoint=fast", "--no-sync"))
+	if err := os.Chmod(standby.dir, 0o700); err != nil {
+		tb.Fatal(err)
+	}
+	standby.Restart(tb)
+	return standby
+}
+
+// Promote makes a standby a primary.
+func (p *Postgres) Promote(tb testing.TB) {
+	tb.Helper()
+	mustRun(tb, p.Command("pg_ctl", "promote", "-D", p.dir, "--wait"))
+}
+
+// Command runs one of the server's own programs, such as psql, as its user.
+func (p *Postgres) Command(program string, args ...string) *exec.Cmd {
+	cmd := exec.Command(filepath.Join(p.bin, program), args...)
+	cmd.Dir, cmd.SysProcAttr = p.dir, &syscall.SysProcAttr{Credential: p.owner}
+	return cmd
+}
+
+func mustRun(tb testing.TB, cmd *exec.Cmd) {
+	tb.Helper()
+	if output, err := cmd.CombinedOutput(); err != nil {
+		tb.Fatalf("%s: %v\n%s", cmd.Path, err, output)
+	}
+}
+
+// Crash ends the server at once, with nothing flushed. Kill would leave its children and shared memory behind.
+func (p *Postgres) Crash() {
+	_ = p.cmd.Process.Signal(syscall.SIGQUIT) // fails only if it has ended already
+	<-p.exited
+}
+
+// Restart crashes the server if it is running, and starts it again on the same port and folder.
+func (p *Postgres) Restart(tb testing.TB) {
+	tb.Helper()
+	if p.Process != nil {
+		p.Crash()
+	}
+	host, port, _ := strings.Cut(p.Addr, ":")
+	defaults := []string{
+		"-D", p.dir, "-h", host, "-p", port, "--unix_socket_directories=",
+		"--fsync=off", "--synchronous_commit=off", "--full_page_writes=off", "--max_connections=300",
+	}
+	p.Process = Start(tb, p.Command("postgres", append(defaults, p.args...)...))
+	tb.Cleanup(p.Crash)
+	p.WaitReady(tb, func() bool { return strings.Contains(p.Output(), "is ready to accept") })
 }
 
 // URL is the address of the database "postgres", for its superuser.
