@@ -57,7 +57,7 @@ type bridged = bridge.Client[JobInfo]
 // New returns a client that takes over the store.
 func New(store *Store, config Config) (*Client, error) {
 	if store == nil || bridge.UnwrapStore(store) == nil {
-		return nil, limits.Invalid("store", "is required: open one with sqlitestore or redisstore")
+		return nil, limits.Invalid("store", "is required: open one with sqlitestore, redisstore or pgstore")
 	}
 	if err := config.validate(); err != nil {
 		return nil, err

@@ -6,7 +6,7 @@
 // order of enqueue, while other lanes run beside it. Jobs are delivered at
 // least once.
 //
-// Open a [Store] with package sqlitestore or redisstore, and give it to [New].
+// Open a [Store] with package sqlitestore, redisstore or pgstore, and give it to [New].
 // Declare a [Kind] for each sort of job, enqueue with [Kind.Enqueue], and run
 // the jobs with [Kind.Handle] and [Worker.Run]. The [Client] also inspects and
 // repairs jobs, queues and keys, keeps schedules ([Client.SetSchedule]), and

@@ -20,13 +20,14 @@ import (
 	"github.com/onelane-go/onelane/internal/bridge"
 	"github.com/onelane-go/onelane/internal/store"
 	"github.com/onelane-go/onelane/internal/testkit/testenv"
+	"github.com/onelane-go/onelane/pgstore"
 	"github.com/onelane-go/onelane/redisstore"
 	"github.com/onelane-go/onelane/sqlitestore"
 )
 
 func TestMain(m *testing.M) {
 	_ = flag.Set("test.parallel", "8") // these tests mostly wait; the command line still wins
-	goleak.VerifyTestMain(m)
+	goleak.VerifyTestMain(testenv.Sharing{M: m})
 }
 
 // rig is a client on a real store, seen through a wrapper that can inject faults.
@@ -57,6 +58,11 @@ func aloneOnEachStore(t *testing.T, config onelane.Config, test func(*testing.T,
 	t.Run("redis", func(t *testing.T) {
 		t.Parallel()
 		test(t, onRedis(t, testenv.StartRedis(t).URL(), config))
+	})
+	t.Run("postgres", func(t *testing.T) {
+		t.Parallel()
+		url := testenv.PostgresStore(t)
+		test(t, newRig(t, config, new(atomic.Int64), func() (*onelane.Store, error) { return pgstore.Open(t.Context(), url) }))
 	})
 }
 

@@ -2,8 +2,8 @@ package onelane
 
 import "github.com/onelane-go/onelane/internal/bridge"
 
-// Store is where jobs and locks are kept. Packages sqlitestore and redisstore
-// open one, and New turns it into a Client.
+// Store is where jobs and locks are kept. Packages sqlitestore, redisstore and
+// pgstore open one, and New turns it into a Client.
 type Store bridge.Store
 
 // String names the store for people. It holds no password.

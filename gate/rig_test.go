@@ -28,13 +28,14 @@ const maxBlock = 15 * time.Minute
 
 func TestMain(m *testing.M) {
 	_ = flag.Set("test.parallel", "8") // a default: these tests mostly wait
-	os.Exit(m.Run())
+	os.Exit(testenv.Sharing{M: m}.Run())
 }
 
 func onEachStore(t *testing.T, test func(t *testing.T, url string)) {
 	t.Parallel()
 	t.Run("sqlite", func(t *testing.T) { t.Parallel(); test(t, sqliteURL(t)) })
 	t.Run("redis", func(t *testing.T) { t.Parallel(); test(t, testenv.StartRedis(t).URL()) })
+	t.Run("postgres", func(t *testing.T) { t.Parallel(); test(t, testenv.PostgresStore(t)) })
 }
 
 func sqliteURL(t *testing.T) string { return "sqlite:" + filepath.Join(t.TempDir(), "gate.db") }

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/redis/go-redis/v9"
 
 	"github.com/onelane-go/onelane"
@@ -59,6 +60,15 @@ func (s *site) database() *sql.DB {
 func TestALaneGoesOnWhenAJobsRecordOrLeaseVanishes(t *testing.T) {
 	lose := func(s *site, id, hash, statement string) {
 		ref, _ := store.ParseRef(id)
+		if url, schema, ok := strings.Cut(s.store, "&schema="); ok {
+			db, err := pgx.Connect(s.t.Context(), url+"&search_path="+schema)
+			s.ok(err)
+			defer db.Close(s.t.Context())
+			statement = strings.Replace(statement, "SET at", "SET deadline", 1)
+			_, err = db.Exec(s.t.Context(), fmt.Sprint(statement, " WHERE seq = ", ref.ID.Seq(), "; UPDATE scopes SET stamp = 0"))
+			s.ok(err)
+			return
+		}
 		if s.redis == nil {
 			_, err := s.database().Exec(statement+" WHERE seq = ?", ref.ID.Seq())
 			s.ok(err)
@@ -79,6 +89,10 @@ func TestALaneGoesOnWhenAJobsRecordOrLeaseVanishes(t *testing.T) {
 		s.next("B")
 		lose(s, b, "lease", "UPDATE jobs SET at = 0")
 		s.advance(2 * time.Hour)
+		if strings.HasPrefix(s.store, "postgres") { // where no index has such a job
+			_, err = s.client.Doctor(s.t.Context(), onelane.DoctorOptions{Fix: true})
+			s.ok(err)
+		}
 		s.held(s.next("B"), "complete").is(200)
 		s.next("C")
 	})

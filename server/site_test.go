@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -28,7 +29,7 @@ import (
 
 func TestMain(m *testing.M) {
 	_ = flag.Set("test.parallel", "8") // these tests mostly wait; the command line still wins
-	m.Run()
+	os.Exit(testenv.Sharing{M: m}.Run())
 }
 
 // prefix is where every test mounts its server.
@@ -56,6 +57,10 @@ func onEachStore(t *testing.T, test func(*testing.T, *site)) {
 	t.Run("redis", func(t *testing.T) {
 		t.Parallel()
 		test(t, onRedis(t))
+	})
+	t.Run("postgres", func(t *testing.T) {
+		t.Parallel()
+		test(t, newSite(t, testenv.PostgresStore(t), onelane.Config{}, server.Config{}))
 	})
 }
 

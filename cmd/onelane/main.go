@@ -29,6 +29,7 @@ var commands = []func(*app) *cobra.Command{
 	outboxCommand,
 	withMetrics(auditCommand),
 	phpCommand,
+	postgresCommand,
 	doctorCommand,
 	versionCommand,
 }
@@ -71,7 +72,7 @@ func (a *app) rootCommand() *cobra.Command {
 	}
 	root.SetOut(a.out)
 	root.SetErr(a.stderr)
-	root.PersistentFlags().StringVar(&a.storeFlag, "store", "", "sqlite:PATH or a Redis `URL` (default $ONELANE_STORE, or else sqlite:onelane.db)")
+	root.PersistentFlags().StringVar(&a.storeFlag, "store", "", "sqlite:PATH, or a Redis or PostgreSQL `URL` (default $ONELANE_STORE, or else sqlite:onelane.db)")
 	root.PersistentFlags().BoolVar(&a.out.json, "json", false, "print JSON, one object a line")
 	for _, command := range commands {
 		root.AddCommand(command(a))

@@ -24,7 +24,7 @@ import (
 func TestMain(m *testing.M) {
 	os.Setenv("GORACE", "atexit_sleep_ms=0") // or each process would take a second longer
 	_ = flag.Set("test.parallel", "6")       // a default: these tests mostly wait for leases
-	testscript.Main(m, map[string]func(){"onelane": main})
+	testscript.Main(testenv.Sharing{M: m}, map[string]func(){"onelane": main})
 }
 
 // onEachStore runs test in parallel for each kind of store. Every call of newStore gives the URL of an empty one.
@@ -40,6 +40,10 @@ func onEachStore(t *testing.T, test func(t *testing.T, newStore func() string)) 
 		t.Parallel()
 		redis := testenv.StartRedis(t, "--appendonly", "yes", "--requirepass", "hunter2")
 		test(t, func() string { return fmt.Sprintf("redis://:hunter2@%s?prefix=t%d", redis.Addr, stores.Add(1)) })
+	})
+	t.Run("postgres", func(t *testing.T) {
+		t.Parallel()
+		test(t, func() string { return strings.Replace(testenv.PostgresStore(t), "@", ":hunter2@", 1) })
 	})
 }
 

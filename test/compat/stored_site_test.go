@@ -14,6 +14,7 @@ import (
 	"github.com/onelane-go/onelane"
 	"github.com/onelane-go/onelane/internal/bridge"
 	"github.com/onelane-go/onelane/internal/testkit/testenv"
+	"github.com/onelane-go/onelane/pgstore"
 	"github.com/onelane-go/onelane/redisstore"
 	"github.com/onelane-go/onelane/sqlitestore"
 	"github.com/onelane-go/onelane/test/internal/checkout"
@@ -25,25 +26,46 @@ var writtenAt = time.Date(2026, time.March, 2, 12, 0, 0, 0, time.UTC)
 
 // Each sort of store is named by the file that it keeps its data in.
 const (
-	sqliteFile = "sqlite.db"
-	redisFile  = "redis.rdb"
+	sqliteFile   = "sqlite.db"
+	redisFile    = "redis.rdb"
+	postgresFile = "postgres.sql"
 )
 
 // site is a store whose clock stands at writtenAt until it is set.
 type site struct {
-	path  string
-	redis *testenv.Redis // nil for SQLite
-	clock atomic.Pointer[func() time.Time]
+	path     string
+	redis    *testenv.Redis // these two are nil for another store
+	postgres *testenv.Postgres
+	clock    atomic.Pointer[func() time.Time]
 }
 
 // newSite serves the file at path, which need not exist.
 func newSite(t *testing.T, path string) *site {
 	s := &site{path: path}
-	if filepath.Base(path) == redisFile {
+	switch filepath.Base(path) {
+	case redisFile:
 		s.redis = testenv.StartRedis(t, "--dir", filepath.Dir(path), "--dbfilename", redisFile)
+	case postgresFile:
+		s.postgres = testenv.StartPostgres(t, testenv.Durable...)
+		if exists(t, path) {
+			s.runPostgres(t, checkout.Read(t, path), "psql", "--no-psqlrc", "--single-transaction", "--set=ON_ERROR_STOP=on", "--file=-")
+		}
 	}
 	s.stopClockAt(writtenAt)
 	return s
+}
+
+// runPostgres runs one of the server's programs on its database, and returns what that prints.
+func (s *site) runPostgres(t *testing.T, input, program string, args ...string) string {
+	t.Helper()
+	var problems strings.Builder
+	cmd := s.postgres.Command(program, append(args, s.postgres.URL())...)
+	cmd.Stdin, cmd.Stderr = strings.NewReader(input), &problems
+	output, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s", program, err, &problems)
+	}
+	return string(output)
 }
 
 func (s *site) stopClockAt(at time.Time) { s.clock.Store(new(func() time.Time { return at })) }
@@ -53,14 +75,19 @@ func (s *site) runClockFrom(at time.Time) {
 	s.clock.Store(new(func() time.Time { return at.Add(time.Since(began)) }))
 }
 
-// open returns a client. SQLite has no use for the options.
-func (s *site) open(t *testing.T, options ...redisstore.Option) *onelane.Client {
+func (s *site) open(t *testing.T) *onelane.Client { return s.openWide(t, 1) }
+
+// openWide returns a client whose new queues have a number of partitions, except on SQLite.
+func (s *site) openWide(t *testing.T, partitions int) *onelane.Client {
 	t.Helper()
 	var store *onelane.Store
 	var err error
-	if s.redis != nil {
-		store, err = redisstore.Open(t.Context(), s.redis.URL(), options...)
-	} else {
+	switch {
+	case s.redis != nil:
+		store, err = redisstore.Open(t.Context(), s.redis.URL(), redisstore.WithPartitions(partitions))
+	case s.postgres != nil:
+		store, err = pgstore.Open(t.Context(), s.postgres.URL(), pgstore.WithPartitions(partitions))
+	default:
 		store, err = sqlitestore.Open(t.Context(), s.path)
 	}
 	check(t, err)

@@ -21,7 +21,11 @@ import (
 
 // eachFormat tests a file as each format has had it. Only the present format's is ever written, and only once.
 func eachFormat(t *testing.T, file string, write, test func(t *testing.T, dir, file string)) {
-	for format := 1; format <= store.Format; format++ {
+	first := 1
+	if file == postgresFile { // which came with format 2
+		first = 2
+	}
+	for format := first; format <= store.Format; format++ {
 		t.Run(fmt.Sprint(file, "-", format), func(t *testing.T) {
 			t.Parallel()
 			dir := fmt.Sprint("testdata/format", format)
@@ -40,6 +44,7 @@ func TestStoredDataIsReadWholeAndItsWorkFinished(t *testing.T) {
 	t.Parallel()
 	eachFormat(t, sqliteFile, writeStore, testStore)
 	eachFormat(t, redisFile, writeStore, testStore)
+	eachFormat(t, postgresFile, writeStore, testStore)
 }
 
 func testStore(t *testing.T, dir, file string) {
@@ -55,7 +60,7 @@ func testStore(t *testing.T, dir, file string) {
 			t.Errorf("the job %s is %s, want %s", stored.Kind, job.State, stored.state)
 		}
 	}
-	if queue := before["queue "+wideQueue].(onelane.QueueInfo); s.redis != nil && queue.Partitions != widePartitions {
+	if queue := before["queue "+wideQueue].(onelane.QueueInfo); file != sqliteFile && queue.Partitions != widePartitions {
 		t.Errorf("the queue %s has %d partitions", wideQueue, queue.Partitions)
 	}
 	wantHealthy(t, client)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -11,7 +12,6 @@ import (
 	"github.com/onelane-go/onelane"
 	"github.com/onelane-go/onelane/gate"
 	"github.com/onelane-go/onelane/internal/testkit/testenv"
-	"github.com/onelane-go/onelane/redisstore"
 	"github.com/onelane-go/onelane/test/internal/checkout"
 )
 
@@ -37,13 +37,17 @@ func writeStore(t *testing.T, dir, file string) {
 			check(t, client.Cancel(t.Context(), id))
 		}
 	}
-	wide := s.open(t, redisstore.WithPartitions(widePartitions))
+	wide := s.openWide(t, widePartitions)
 	enqueue(t, wide, wideJobs)
 	enqueueTagged(t, client, taggedQueue)
 	shown := look(t, client).lines(t)
 	check(t, errors.Join(wide.Close(), client.Close()))
 	if s.redis != nil {
 		s.redis.Do(t, "SAVE")
+	}
+	if s.postgres != nil {
+		dump := s.runPostgres(t, "", "pg_dump", "--schema=onelane", "--no-owner")
+		checkout.Write(t, s.path, regexp.MustCompile(`(?m)^\\(un)?restrict .*`).ReplaceAllString(dump, "")) // which an older psql lacks
 	}
 	checkout.Write(t, filepath.Join(dir, file+".txt"), shown)
 	pack(t, s.path, dir)

@@ -6,6 +6,7 @@ import "strings"
 var otherImports = []string{
 	"context", "database/sql", "encoding/json", "errors", "fmt", "io", "log", "log/slog", "net/http",
 	"os", "os/signal", "strconv", "strings", "syscall", "testing", "time",
+	"github.com/jackc/pgx/v5/pgxpool",
 	"github.com/prometheus/client_golang/prometheus",
 	"github.com/redis/go-redis/v9",
 	"go.mongodb.org/mongo-driver/v2/bson",
@@ -65,6 +66,7 @@ var preludes = map[string]string{
 		var order Order
 		var Ship onelane.Kind[Order]`,
 	"docs/php.md":          withContext + "var data []byte\nvar err error",
+	"docs/postgresql.md":   withContext + "var pool *pgxpool.Pool",
 	"docs/queues.md":       withClient,
 	"docs/quorum-locks.md": withContext + `var work func(context.Context, int64) error`,
 	"docs/redis.md":        withContext,

@@ -66,7 +66,7 @@ func New(base store.Base, config Config) *Caller {
 // Store returns the store, or an error if it keeps only locks.
 func (c *Caller) Store() (store.Store, error) {
 	if c.Full == nil {
-		return nil, fmt.Errorf("%s keeps only locks, and jobs need SQLite or a single Redis, Sentinel or Cluster: %w",
+		return nil, fmt.Errorf("%s keeps only locks, and jobs need SQLite, PostgreSQL or a single Redis, Sentinel or Cluster: %w",
 			c.Base.Describe(), errors.ErrUnsupported)
 	}
 	return c.Full, nil

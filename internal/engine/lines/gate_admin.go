@@ -18,7 +18,7 @@ func (g *Gates) gateStore() (store.Gates, error) {
 	if gates, ok := g.caller.Base.(store.Gates); ok && g.caller.Full != nil {
 		return gates, nil
 	}
-	return nil, fmt.Errorf("%s keeps only locks, and a gate needs SQLite or a single Redis, Sentinel or Cluster: %w",
+	return nil, fmt.Errorf("%s keeps only locks, and a gate needs SQLite, PostgreSQL or a single Redis, Sentinel or Cluster: %w",
 		g.caller.Base.Describe(), errors.ErrUnsupported)
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 
 	"github.com/onelane-go/onelane"
+	"github.com/onelane-go/onelane/pgstore"
 	"github.com/onelane-go/onelane/redisstore"
 	"github.com/onelane-go/onelane/sqlitestore"
 )
@@ -15,10 +16,13 @@ import (
 // The driver would print each failed dial, and tests stop servers on purpose.
 func init() { logging.Disable() }
 
-// Open opens sqlite:PATH, or else a Redis URL.
+// Open opens sqlite:PATH, postgres://…, or else a Redis URL.
 func Open(ctx context.Context, url string) (*onelane.Store, error) {
 	if path, ok := strings.CutPrefix(url, "sqlite:"); ok {
 		return sqlitestore.Open(ctx, path)
+	}
+	if strings.HasPrefix(url, "postgres://") {
+		return pgstore.Open(ctx, url)
 	}
 	return redisstore.Open(ctx, url)
 }

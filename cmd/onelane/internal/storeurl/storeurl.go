@@ -9,6 +9,7 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 
 	"github.com/onelane-go/onelane"
+	"github.com/onelane-go/onelane/pgstore"
 	"github.com/onelane-go/onelane/redisstore"
 	"github.com/onelane-go/onelane/sqlitestore"
 )
@@ -18,7 +19,7 @@ const Default = "sqlite:onelane.db"
 
 // ErrMalformed answers a URL that names no kind of store. It does not repeat
 // the URL, in which any part might be a password.
-var ErrMalformed = errors.New("a store is sqlite:PATH, or a URL that starts with " +
+var ErrMalformed = errors.New("a store is sqlite:PATH, or a URL that starts with postgres://, postgresql://, " +
 	"redis://, rediss://, redis+sentinel://, redis+cluster://, redis+quorum://, valkey://, valkeys:// or unix://")
 
 // The driver would print each failed dial, even of a quorum's node that nobody misses.
@@ -32,6 +33,10 @@ func Open(ctx context.Context, url string) (*onelane.Store, error) {
 	}
 	scheme, rest, _ := strings.Cut(url, ":")
 	scheme = strings.ToLower(scheme)
+	if (scheme == "postgres" || scheme == "postgresql") && strings.HasPrefix(rest, "//") {
+		store, err := pgstore.Open(ctx, scheme+":"+rest)
+		return store, HidePassword(err, url)
+	}
 	isRedis := strings.HasPrefix(scheme, "redis") || strings.HasPrefix(scheme, "valkey") || scheme == "unix"
 	if !isRedis || !strings.HasPrefix(rest, "//") {
 		return nil, ErrMalformed

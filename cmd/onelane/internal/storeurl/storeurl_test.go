@@ -14,7 +14,11 @@ import (
 
 func TestOpensEachKindOfStore(t *testing.T) {
 	redis, path := testenv.StartRedis(t, "--requirepass", "hunter2"), filepath.Join(t.TempDir(), "a b?.db")
-	for _, url := range []string{"sqlite:" + path, "SQLite://" + path + "\r\n", "Redis://:hunter2@" + redis.Addr, "valkey://:hunter2@" + redis.Addr} {
+	postgres := "://postgres:hunter2@" + testenv.StartPostgres(t).Addr + "/postgres"
+	for _, url := range []string{
+		"sqlite:" + path, "SQLite://" + path + "\r\n", "Redis://:hunter2@" + redis.Addr, "valkey://:hunter2@" + redis.Addr,
+		"postgres" + postgres, "PostgreSQL" + postgres,
+	} {
 		store, err := storeurl.Open(t.Context(), url)
 		if err != nil {
 			t.Fatalf("Open(%q): %v", url, err)
@@ -30,7 +34,7 @@ func TestOpensEachKindOfStore(t *testing.T) {
 }
 
 func TestRefusesWhatNamesNoStore(t *testing.T) {
-	for _, url := range []string{"", "jobs.db", "sqlite:", "redis:6379", "postgres://u:hunter2@localhost/db"} {
+	for _, url := range []string{"", "jobs.db", "sqlite:", "redis:6379", "postgres:db", "mysql://u:hunter2@localhost/db"} {
 		if _, err := storeurl.Open(t.Context(), url); !errors.Is(err, storeurl.ErrMalformed) {
 			t.Errorf("Open(%q) = %v, want ErrMalformed", url, err)
 		}

@@ -1,0 +1,154 @@
+package pgstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"go.uber.org/goleak"
+
+	"github.com/onelane-go/onelane/internal/store"
+	"github.com/onelane-go/onelane/internal/testkit/testenv"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(testenv.Sharing{M: m}) }
+
+var testQueue = store.Partition{Queue: "test"}
+
+// patient keeps a loaded machine from passing for a frozen client.
+func patient(s *settings) { s.stallLimit = testenv.Patience }
+
+// client makes calls on testQueue as one sender.
+type client struct {
+	testing.TB
+	db   *database
+	call store.Call
+}
+
+func openClient(tb testing.TB, url string, options ...Option) *client {
+	tb.Helper()
+	db, err := openURL(tb.Context(), url, append([]Option{patient}, options...)...)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	tb.Cleanup(db.close)
+	return &client{TB: tb, db: db, call: store.Call{Sender: db.publisher.origin}}
+}
+
+func (c *client) ok(err error) {
+	if err != nil {
+		c.Helper()
+		c.Fatal(err)
+	}
+}
+
+// send resends as the engine does.
+func (c *client) send(try func(store.Call) error) {
+	c.Helper()
+	c.call.Seq++
+	var err error
+	testenv.Eventually(c, "the store to be available", func() bool {
+		err = try(c.call)
+		return !errors.Is(err, store.ErrUnavailable)
+	})
+	c.ok(err)
+}
+
+// fill enqueues count jobs of 100 bytes, dealt out over keys if there are any.
+func (c *client) fill(count, keys, batch int) {
+	for sent := 0; sent < count; {
+		jobs := make([]store.NewJob, min(batch, count-sent))
+		for i := range jobs {
+			jobs[i].Body = make([]byte, 100)
+			if keys > 0 {
+				jobs[i].Key = "key-" + strconv.Itoa(sent%keys)
+			}
+			sent++
+		}
+		c.send(func(call store.Call) error {
+			_, err := c.db.Enqueue(c.Context(), call, testQueue, jobs, time.Hour)
+			return err
+		})
+	}
+}
+
+// exchange completes jobs and claims up to limit more.
+func (c *client) exchange(done []store.Claimed, limit int) []store.Claimed {
+	outcomes := collect(done, func(j store.Claimed) store.Outcome {
+		return store.Outcome{ID: j.ID, Fence: j.Fence, Verdict: store.Complete}
+	})
+	var answer store.Exchanged
+	c.send(func(call store.Call) (err error) {
+		answer, err = c.db.Exchange(c.Context(), call, testQueue, outcomes, store.Want{Max: limit, Lease: time.Hour, Worker: "host:1"})
+		return err
+	})
+	return answer.Claimed
+}
+
+// drain completes every job that can be claimed, and returns how many that was.
+func (c *client) drain(batch int) (done int) {
+	for claimed := c.exchange(nil, batch); len(claimed) > 0; claimed = c.exchange(claimed, batch) {
+		done += len(claimed)
+	}
+	return done
+}
+
+func (c *client) wantDrained(jobs int) {
+	c.Helper()
+	if done := c.drain(100); done != jobs {
+		c.Fatalf("%d jobs ran, want %d", done, jobs)
+	}
+}
+
+// watch returns a topic's hints, once the watch is in place.
+func (c *client) watch(topic store.Topic) <-chan struct{} {
+	hints, stop := c.db.Watch(topic)
+	c.Cleanup(stop)
+	testenv.Receive(c, "the first hint", hints)
+	return hints
+}
+
+// byHand changes a store's tables as another program would.
+func byHand(tb testing.TB, s store.Store, format string, args ...any) {
+	tb.Helper()
+	db := s.(*database)
+	sql := inSchema(fmt.Sprintf(format, args...)+"; UPDATE onelane.scopes SET stamp = 0", db.schema)
+	if _, err := db.pool.Exec(context.Background(), sql, pgx.QueryExecModeSimpleProtocol); err != nil {
+		tb.Fatal(err)
+	}
+}
+
+func readNumber(tb testing.TB, s store.Store, sql string) (n int) {
+	tb.Helper()
+	db := s.(*database)
+	if err := db.pool.QueryRow(context.Background(), inSchema(sql, db.schema), pgx.QueryExecModeSimpleProtocol).Scan(&n); err != nil {
+		tb.Fatal(err)
+	}
+	return n
+}
+
+// connect opens a connection that is not a store's.
+func connect(tb testing.TB, url string) *pgx.Conn {
+	tb.Helper()
+	c, err := pgx.Connect(tb.Context(), url)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	tb.Cleanup(func() { c.Close(context.Background()) })
+	return c
+}
+
+func execute(tb testing.TB, c *pgx.Conn, sql string) {
+	tb.Helper()
+	if _, err := c.Exec(tb.Context(), sql); err != nil {
+		tb.Fatal(err)
+	}
+}
+
+func (c *client) moveClock(by time.Duration) {
+	c.db.SetClock(func() time.Time { return time.Now().Add(by) })
+}

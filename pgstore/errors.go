@@ -1,0 +1,67 @@
+package pgstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/onelane-go/onelane/internal/store"
+)
+
+// The error codes that matter here.
+const (
+	codeReadOnly           = "25006"
+	codeIdleInTransaction  = "25P03"
+	codeTransactionTimeout = "25P04"
+	codeNotPrepared        = "26000"
+	codeDeadlock           = "40P01"
+	codeForbidden          = "42501"
+	codeDiskFull           = "53100"
+	codeLockTimeout        = "55P03"
+)
+
+var errStandby = errors.New("the server is a read-only standby: name the primary, or every server, as in postgres://a,b/db")
+
+func codeOf(err error) string {
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return refusal.Code
+	}
+	return ""
+}
+
+// explain turns an error of the driver's into one of package store's.
+func (db *database) explain(ctx context.Context, err error) error {
+	if ended := db.usable(ctx); ended != nil {
+		return ended
+	}
+	if failure, ok := errors.AsType[*pgconn.ConnectError](err); ok {
+		err = failure.Unwrap() // which lacks the configuration, and so the password
+	}
+	switch code := codeOf(err); {
+	case code == codeDiskFull:
+		return fmt.Errorf("%w: %w", store.ErrFull, err)
+	case code == "" || mayPass(code):
+		return fmt.Errorf("%w: %w", store.ErrUnavailable, err)
+	}
+	return err
+}
+
+func mayPass(code string) bool {
+	const connection, rolledBack, resources, intervention, system = "08", "40", "53", "57", "58"
+	switch code {
+	case codeReadOnly, codeIdleInTransaction, codeTransactionTimeout, codeNotPrepared, codeLockTimeout:
+		return true
+	}
+	switch code[:min(len(code), 2)] {
+	case connection, rolledBack, resources, intervention, system:
+		return true
+	}
+	return false
+}
+
+// spoilsConnection reports whether the next call needs another connection, which may reach another server.
+func spoilsConnection(err error) bool {
+	return errors.Is(err, errStandby) || codeOf(err) == codeReadOnly || codeOf(err) == codeNotPrepared
+}

@@ -1,0 +1,195 @@
+package pgstore
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/onelane-go/onelane/internal/rules"
+	"github.com/onelane-go/onelane/internal/sqlstore"
+	"github.com/onelane-go/onelane/internal/store"
+	"github.com/onelane-go/onelane/internal/testkit/testenv"
+)
+
+func impatient(s *settings) { s.stallLimit = time.Second }
+
+// freeze holds the lock of testQueue, does something last, and then stands still until it is thawed.
+func freeze(t *testing.T, url string, last func(*tx)) (thaw func() error) {
+	db, frozen, thawed := openClient(t, url).db, make(chan struct{}), make(chan struct{})
+	impatient(&db.settings)
+	var call errgroup.Group
+	call.Go(func() error {
+		return db.Write(t.Context(), "queue:"+testQueue.String(), func(work sqlstore.Tx) {
+			work.PutReply(store.Call{Sender: "frozen", Seq: 1}, 1, nil)
+			work.(*tx).flush()
+			last(work.(*tx))
+			close(frozen)
+			select {
+			case <-thawed:
+			case <-t.Context().Done():
+			}
+		})
+	})
+	testenv.Receive(t, "the call to freeze", frozen)
+	return func() error {
+		close(thawed)
+		return call.Wait()
+	}
+}
+
+func TestTheServerEndsAFrozenTransaction(t *testing.T) {
+	t.Parallel()
+	url := testenv.PostgresStore(t)
+	other := openClient(t, url)
+	thaw := freeze(t, url, func(*tx) {})
+	testenv.Eventually(t, "the lock to be free", func() bool {
+		return readNumber(t, other.db, "SELECT count(*) FROM pg_locks WHERE classid = "+strconv.FormatInt(other.db.lockClass(), 10)) == 0
+	})
+	if err := thaw(); !errors.Is(err, store.ErrUnavailable) {
+		t.Errorf("the frozen call ended with %v", err)
+	}
+	if kept := readNumber(t, other.db, "SELECT count(*) FROM onelane.replies"); kept != 0 {
+		t.Error("what it wrote was kept")
+	}
+}
+
+func TestAWaitingCallEndsATransactionThatIsCutOffInAMessage(t *testing.T) {
+	t.Parallel()
+	server := testenv.StartPostgres(t)
+	for name, url := range map[string]string{"directly": server.URL(), "pooled": server.StartPgBouncer(t, "default_pool_size = 3")} {
+		t.Run(name, func(t *testing.T) {
+			other := openClient(t, url)
+			thaw := freeze(t, url, func(work *tx) {
+				work.raw().Frontend().Send(&pgproto3.Parse{Query: "SELECT"}) // after which the server's timeout is off
+				sqlstore.Must(work.raw().Frontend().Flush())
+			})
+			impatient(&other.db.settings)
+			ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
+			defer cancel()
+			other.send(func(call store.Call) error {
+				_, err := other.db.Enqueue(ctx, call, testQueue, make([]store.NewJob, 1), time.Hour)
+				return err
+			})
+			if err := thaw(); !errors.Is(err, store.ErrUnavailable) {
+				t.Errorf("the frozen call ended with %v", err)
+			}
+		})
+	}
+}
+
+func TestWhatWasAcknowledgedSurvivesACrash(t *testing.T) {
+	t.Parallel()
+	// A commit that is not flushed stays in memory for as long as this server can manage.
+	server := testenv.StartPostgres(t, "--synchronous_commit=on", "--wal_writer_delay=10s", "--wal_writer_flush_after=1GB")
+	producer, worker := openClient(t, server.URL()), openClient(t, server.URL())
+	hints := worker.watch(testQueue.ReadyTopic())
+	for range 3 {
+		producer.fill(5, 2, 1)
+		server.Restart(t)
+	}
+	worker.wantDrained(15)
+	wantHintsToResume(t, producer, hints)
+}
+
+// wantHintsToResume waits for more hints than a gap and those before it could account for.
+func wantHintsToResume(t *testing.T, producer *client, hints <-chan struct{}) {
+	heard := 0
+	testenv.Eventually(t, "hints to arrive again", func() bool {
+		producer.fill(1, 0, 1)
+		select {
+		case <-hints:
+			heard++
+		default:
+		}
+		return heard == 5
+	})
+}
+
+func TestAStandbyIsRefusedUntilItIsPromoted(t *testing.T) {
+	t.Parallel()
+	primary := testenv.StartPostgres(t, "--synchronous_commit=on")
+	standby := primary.StartStandby(t)
+	if _, err := Open(t.Context(), standby.URL()); err == nil || !strings.Contains(err.Error(), "read-only standby") {
+		t.Errorf("Open on a standby: %v", err)
+	}
+	if _, err := New(t.Context(), newPool(t, standby.URL())); err == nil || !strings.Contains(err.Error(), "read-only standby") {
+		t.Errorf("New on a standby: %v", err)
+	}
+
+	admin := connect(t, primary.URL())
+	execute(t, admin, "ALTER SYSTEM SET synchronous_standby_names = '*'")
+	execute(t, admin, "SELECT pg_reload_conf()")
+	both := strings.Replace(primary.URL(), primary.Addr, standby.Addr+","+primary.Addr, 1)
+	producer, worker := openClient(t, both), openClient(t, both)
+	testenv.Eventually(t, "the standby to be waited for", func() bool {
+		return readNumber(t, producer.db, "SELECT count(*) FROM pg_stat_replication WHERE sync_state = 'sync'") == 1
+	})
+	hints := worker.watch(testQueue.ReadyTopic())
+	producer.fill(20, 4, 5)
+	running := worker.exchange(nil, 4)
+
+	primary.Crash()
+	if _, err := worker.db.Stats(t.Context(), testQueue); !errors.Is(err, store.ErrUnavailable) {
+		t.Errorf("with no primary: %v", err)
+	}
+	standby.Promote(t)
+	worker.exchange(running, 0)
+	worker.wantDrained(16)
+	wantHintsToResume(t, producer, hints)
+}
+
+func TestStoresThatShareAPartitionKeepEachLanesOrder(t *testing.T) {
+	t.Parallel()
+	const jobs = 600
+	url := testenv.PostgresStore(t)
+	openClient(t, url).fill(jobs, 12, 50)
+	var mu sync.Mutex
+	var workers sync.WaitGroup
+	last, done := map[string]store.ID{}, 0
+	for range 4 {
+		c := openClient(t, url)
+		workers.Go(func() {
+			for claimed := c.exchange(nil, 3); len(claimed) > 0; claimed = c.exchange(claimed, 3) {
+				mu.Lock()
+				for _, j := range claimed {
+					if j.ID.Compare(last[j.Key]) <= 0 {
+						t.Errorf("a job of %s ran twice, or out of order", j.Key)
+					}
+					last[j.Key], done = j.ID, done+1
+				}
+				mu.Unlock()
+			}
+		})
+	}
+	workers.Wait()
+	if done != jobs {
+		t.Errorf("%d jobs ran, want %d", done, jobs)
+	}
+}
+
+func TestANoteStandsThatIsMadeWhileItsEntryIsBeingFiled(t *testing.T) {
+	t.Parallel()
+	c, name := openClient(t, testenv.PostgresStore(t)), testQueue.String()
+	farOff := store.Entry{Name: name, At: time.Now().Add(time.Hour)}
+	for _, edits := range []rules.Edits[store.Entry]{{Delete: []store.Entry{farOff}}, {Put: []store.Entry{farOff}}} {
+		byHand(t, c.db, "DELETE FROM onelane.agenda")
+		_, err := c.db.File(t.Context(), store.Partitions, time.Time{}, []store.Entry{farOff})
+		c.ok(err)
+		c.ok(c.db.Write(t.Context(), "agenda", func(work sqlstore.Tx) {
+			book := work.Agenda(store.Partitions)
+			book.Entries([]string{name})
+			c.fill(1, 0, 1)
+			book.Write(edits)
+		}))
+		if ready, err := c.db.Ready(t.Context(), store.Partitions, "", "", 1); err != nil || len(ready) != 1 {
+			t.Errorf("ready are %v, %v", ready, err)
+		}
+	}
+}

@@ -1,0 +1,71 @@
+package pgstore
+
+import (
+	"context"
+	"hash/crc32"
+	"time"
+
+	"github.com/onelane-go/onelane/internal/store"
+)
+
+// A scope is written under an advisory lock, whose two numbers stand for the schema and the scope.
+
+const (
+	// stallLimit is how long a transaction that holds a lock may wait for its client.
+	stallLimit = 3 * time.Second
+	// lockPatience is how long a call waits for a lock before it looks for a stalled holder.
+	lockPatience = 750 * time.Millisecond
+	// writersInScope lets one call work while another's commit is flushed. More would only use up the pool.
+	writersInScope = 2
+)
+
+var (
+	takeLock = newStatement("SELECT pg_advisory_xact_lock($1::int, $2::int)")
+
+	// The server's own timeout misses a client that stops in the middle of a message, or does not read its answer.
+	endStalled = newStatement(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+		WHERE datname = current_database() AND wait_event_type = 'Client' AND pg_has_role(usesysid, 'USAGE')
+		AND greatest(xact_start, query_start) < clock_timestamp() - $2 * interval '1 millisecond'
+		AND pid IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND granted AND classid = $1::oid AND objsubid = 2)`)
+)
+
+func lockNumber(name string) int64 { return int64(crc32.ChecksumIEEE([]byte(name)) >> 1) }
+
+func (db *database) lockClass() int64 { return lockNumber("onelane:" + db.schema) }
+
+// lock queues the taking of a lock, which lasts until the transaction ends.
+func (c *conn) lock(name string) { c.send(takeLock, c.db.lockClass(), lockNumber(name)) }
+
+// withLocks is withConn for work that takes a lock. It is run again for as long as it cannot get that.
+func (db *database) withLocks(ctx context.Context, work func(*conn)) error {
+	for {
+		err := db.withConn(ctx, work)
+		if code := codeOf(err); code != codeLockTimeout && code != codeDeadlock {
+			return err
+		}
+		// If this fails, the holder is left to the server's timeouts.
+		_ = db.withConn(ctx, func(c *conn) { c.send(endStalled, db.lockClass(), db.stallLimit.Milliseconds()) })
+	}
+}
+
+// writers bound this process's calls on each scope. Scopes may share a bound.
+type writers [256]chan struct{}
+
+func newWriters() (w writers) {
+	for i := range w {
+		w[i] = make(chan struct{}, writersInScope)
+	}
+	return w
+}
+
+func (db *database) awaitTurn(ctx context.Context, scope string) (leave func(), err error) {
+	turns := db.writers[lockNumber(scope)%int64(len(db.writers))]
+	select {
+	case turns <- struct{}{}:
+		return func() { <-turns }, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case <-db.life.Done():
+		return nil, store.ErrClosed
+	}
+}

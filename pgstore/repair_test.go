@@ -1,0 +1,45 @@
+package pgstore
+
+import (
+	"testing"
+
+	"github.com/onelane-go/onelane/internal/testkit/testenv"
+)
+
+// findings runs Check to its end, and counts what it finds.
+func (c *client) findings(fix bool) (count int) {
+	for cursor := ""; ; {
+		found, next, err := c.db.Check(c.Context(), testQueue, cursor, fix)
+		c.ok(err)
+		count, cursor = count+len(found), next
+		if cursor == "" {
+			return count
+		}
+	}
+}
+
+func TestCheckMendsRowsDeletedByHand(t *testing.T) {
+	t.Parallel()
+	const jobs = 200
+	for _, table := range []string{"ready", "lanes", "chunks", "leases"} {
+		t.Run(table, func(t *testing.T) {
+			t.Parallel()
+			c := openClient(t, testenv.PostgresStore(t))
+			c.fill(jobs-10, 2, jobs)
+			c.fill(10, 0, 10)
+			running := c.exchange(nil, 1)
+			byHand(t, c.db, "DELETE FROM onelane.%s", table)
+			if c.findings(true) == 0 {
+				t.Error("Check found no problem")
+			}
+			if left := c.findings(false); left != 0 {
+				t.Errorf("%d problems are left", left)
+			}
+			c.exchange(running, 0)
+			c.drain(10)
+			if stats, err := c.db.Stats(t.Context(), testQueue); err != nil || stats.Totals.Done != jobs {
+				t.Errorf("%d jobs ran, want %d: %v", stats.Totals.Done, jobs, err)
+			}
+		})
+	}
+}

@@ -1,0 +1,111 @@
+package pgstore
+
+import (
+	"context"
+	"embed"
+	"fmt"
+
+	"github.com/onelane-go/onelane/internal/sqlstore"
+)
+
+//go:embed schema
+var migrationFiles embed.FS
+
+const oldestServer = 14
+
+// Migrations returns the SQL of each migration in order, for a tool of your own
+// to apply, each in one transaction. Later releases only add to the list. Where
+// all have been applied, opening the store needs no right to change tables.
+func Migrations(options ...Option) ([]string, error) {
+	s, err := newSettings(options)
+	if err != nil {
+		return nil, err
+	}
+	migrations, err := readMigrations(s.schema)
+	if err != nil {
+		return nil, err
+	}
+	migrations[0].Statements = createSchema(s.schema) + migrations[0].Statements
+	return collect(migrations, func(m sqlstore.Migration) string { return m.Statements }), nil
+}
+
+func createSchema(name string) string { return `CREATE SCHEMA IF NOT EXISTS "` + name + "\";\n\n" }
+
+// readMigrations gives each a last statement that notes it.
+func readMigrations(schema string) ([]sqlstore.Migration, error) {
+	migrations, err := sqlstore.ReadMigrations(migrationFiles, "schema")
+	for i, m := range migrations {
+		migrations[i].Statements = inSchema(fmt.Sprintf("%s\nUPDATE onelane.store SET migrations = %d;\n", m.Statements, m.Number), schema)
+	}
+	return migrations, err
+}
+
+func (db *database) migrate(ctx context.Context) error {
+	migrations, err := readMigrations(db.schema)
+	if err != nil {
+		return err
+	}
+	err = sqlstore.Migrate(schema{db, ctx}, migrations)
+	if codeOf(err) == codeForbidden {
+		return fmt.Errorf(`%w: grant this user its rights, and if it may not make tables, apply what "onelane postgres migrations" prints`, err)
+	}
+	return err
+}
+
+// schema is the store's tables.
+type schema struct {
+	db  *database
+	ctx context.Context
+}
+
+func (s schema) Read(work func(sqlstore.SchemaTx)) error {
+	return s.db.withConn(s.ctx, func(c *conn) { work(&schemaTx{conn: c}) })
+}
+
+func (s schema) Write(work func(sqlstore.SchemaTx)) error {
+	return s.db.withLocks(s.ctx, func(c *conn) {
+		c.begin(beginWrite)
+		c.lock("migrations")
+		work(&schemaTx{conn: c})
+		c.send(commit)
+	})
+}
+
+type schemaTx struct {
+	*conn
+	hasSchema bool
+}
+
+var (
+	// The catalog is read as tables, since its caches may not know yet what the last holder of the lock has made.
+	selectServer = newStatement(`SELECT current_setting('server_version_num')::bigint / 10000, pg_is_in_recovery(),
+		EXISTS (SELECT FROM pg_namespace WHERE nspname = $1), EXISTS (SELECT FROM pg_tables WHERE schemaname = $1 AND tablename = 'store')`)
+	selectMigrated = newStatement("SELECT format, migrations FROM onelane.store")
+)
+
+func (t *schemaTx) Migrated() (migrated int) {
+	server := query(t.conn, selectServer, wholeRow, text(t.db.schema))[0]
+	t.hasSchema = server.bool(2)
+	switch {
+	case server.int(0) < oldestServer:
+		sqlstore.Abort(fmt.Errorf("the server is PostgreSQL %d, and Onelane needs %d or later", server.int(0), oldestServer))
+	case server.bool(1):
+		sqlstore.Abort(errStandby)
+	case !server.bool(3):
+		return 0
+	}
+	for _, r := range query(t.conn, selectMigrated, wholeRow) {
+		checkFormat(r.int(0))
+		migrated = int(r.int(1))
+	}
+	return migrated
+}
+
+func (t *schemaTx) Apply(m sqlstore.Migration) {
+	if !t.hasSchema { // or it would need the right to make one
+		m.Statements, t.hasSchema = createSchema(t.db.schema)+m.Statements, true
+	}
+	if err := t.raw().Exec(t.ctx, m.Statements).Close(); err != nil {
+		sqlstore.Abort(t.db.explain(t.ctx, err))
+	}
+}

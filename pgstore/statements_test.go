@@ -1,0 +1,139 @@
+package pgstore
+
+import (
+	"bytes"
+	"context"
+	"sync/atomic"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgproto3"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/onelane-go/onelane/internal/store"
+	"github.com/onelane-go/onelane/internal/testkit/costtest"
+	"github.com/onelane-go/onelane/internal/testkit/testenv"
+)
+
+// traffic counts messages in the driver's trace.
+type traffic struct{ statements, roundTrips atomic.Int64 }
+
+func (t *traffic) Write(line []byte) (int, error) {
+	if bytes.HasPrefix(line, []byte("F\tExecute")) {
+		t.statements.Add(1)
+	} else if bytes.HasPrefix(line, []byte("F\tSync")) {
+		t.roundTrips.Add(1)
+	}
+	return len(line), nil
+}
+
+func (t *traffic) of(call func()) costtest.Cost {
+	t.statements.Store(0)
+	t.roundTrips.Store(0)
+	call()
+	return costtest.Cost{"statements": t.statements.Load(), "round trips": t.roundTrips.Load()}
+}
+
+// openTraced opens a store on one connection. It sends no hints, which would be counted at any time.
+func openTraced(t *testing.T, url string) (*client, *traffic) {
+	config, options, err := parseURL(url + "&pool_max_conns=1")
+	if err != nil {
+		t.Fatal(err)
+	}
+	seen := &traffic{}
+	config.AfterConnect = func(_ context.Context, c *pgx.Conn) error {
+		c.PgConn().Frontend().Trace(seen, pgproto3.TracerOptions{SuppressTimestamps: true})
+		return nil
+	}
+	pool, err := pgxpool.NewWithConfig(context.Background(), config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	db, err := open(t.Context(), pool, pool.Close, append(options, patient))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(db.close)
+	db.publisher = newPublisher(db)
+	return &client{TB: t, db: db, call: store.Call{Sender: db.publisher.origin}}, seen
+}
+
+func TestStatementsAndRoundTripsDoNotGrowWithTheBatch(t *testing.T) {
+	t.Parallel()
+	costtest.Run(t, func(t *testing.T) (store.Store, costtest.Measure) {
+		c, seen := openTraced(t, testenv.PostgresStore(t))
+		return c.db, func(call func()) costtest.Cost {
+			forgetKeptRows(c.db)
+			return seen.of(call)
+		}
+	})
+}
+
+func TestTheUsualCallsTakeFewRoundTrips(t *testing.T) {
+	t.Parallel()
+	for name, before := range map[string]func(*database){"alone": func(*database) {}, "beside others": forgetKeptRows} {
+		t.Run(name, func(t *testing.T) {
+			c, seen := openTraced(t, testenv.PostgresStore(t))
+			want := func(what string, roundTrips int64, call func()) {
+				before(c.db)
+				if got := seen.of(call)["round trips"]; got != roundTrips {
+					t.Errorf("%s takes %d round trips, want %d", what, got, roundTrips)
+				}
+			}
+			want("a look at an empty queue", 2, func() { c.exchange(nil, 10) })
+			c.fill(200, 100, 100)
+			want("an enqueue", 2, func() { c.fill(100, 100, 100) })
+			claimed := c.exchange(nil, 10)
+			want("an exchange", 3, func() { c.exchange(claimed, 10) })
+		})
+	}
+}
+
+// Two stores take turns, so that neither has rows at hand, and the lanes empty in every round.
+func TestAnOpenSnapshotDoesNotMakeCallsDearer(t *testing.T) {
+	t.Parallel()
+	url := testenv.StartPostgres(t, "--autovacuum=off").URL()
+	producer, _ := openTraced(t, url)
+	worker, _ := openTraced(t, url)
+	execute(t, connect(t, url), "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+	pagesIn := func(rounds int) int {
+		read := func() int {
+			for _, c := range []*client{producer, worker} {
+				readNumber(t, c.db, "SELECT count(pg_stat_force_next_flush()::text)")
+			}
+			return readNumber(t, worker.db, "SELECT sum(heap_blks_hit + heap_blks_read + idx_blks_hit + idx_blks_read) FROM pg_statio_user_tables")
+		}
+		before := read()
+		for range rounds {
+			producer.fill(8, 4, 8)
+			worker.wantDrained(8)
+		}
+		return read() - before
+	}
+	pagesIn(100)
+	early := pagesIn(32)
+	pagesIn(400)
+	if late := pagesIn(32); early == 0 || late > early*3/2 {
+		t.Errorf("the same calls read %d pages early on, and %d later", early, late)
+	}
+}
+
+func TestIdleLanesAreBoundedAndThenDropped(t *testing.T) {
+	t.Parallel()
+	c := openClient(t, testenv.PostgresStore(t))
+	c.fill(maxIdleLanes+100, maxIdleLanes+100, store.MaxBatch)
+	c.wantDrained(maxIdleLanes + 100)
+	wantLanes := func(want int) {
+		if rows := readNumber(t, c.db, "SELECT count(*) FROM onelane.lanes"); rows != want {
+			t.Errorf("%d lanes have a row, want %d", rows, want)
+		}
+		if counted := readNumber(t, c.db, "SELECT idle_lanes FROM onelane.scopes"); counted != want {
+			t.Errorf("%d lanes are counted as idle, want %d", counted, want)
+		}
+	}
+	wantLanes(maxIdleLanes)
+	c.moveClock(2 * store.ReplayWindow)
+	_, err := c.db.Sweep(t.Context(), testQueue)
+	c.ok(err)
+	wantLanes(0)
+}
