@@ -42,12 +42,12 @@ func run(ctx context.Context) error {
 	if *size < 1 || *size > once.MaxBatch || *rounds < 1 || *length <= 0 {
 		return errors.New("needs a size from 1 to 1000, a round, and some time")
 	}
-	server, err := startPostgres(ctx)
+	server, err := rig.StartPostgres(ctx)
 	if err != nil {
 		return err
 	}
-	defer server.stop()
-	db, err := sql.Open("pgx", server.url)
+	defer server.Stop()
+	db, err := sql.Open("pgx", server.URL)
 	if err != nil {
 		return err
 	}

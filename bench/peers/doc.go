@@ -93,6 +93,8 @@
 //     Enqueues use autoBatch, and delayed jobs are polled for every millisecond.
 //   - redsync is tried at six retry delays, from 0 to 10 ms.
 //   - River has 500 workers, one connection and InsertManyFast, at two cooldowns.
+//     On PostgreSQL it has pgx, 16 connections for its producers and a pool for each
+//     worker, Insert for single jobs, and no keys. In the growth runs it retains for 10 s.
 //   - Request ids are asynq's TaskID and the others' jobId. Unlike Onelane's,
 //     they are forgotten with the job.
 package main

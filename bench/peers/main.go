@@ -64,6 +64,7 @@ func run(ctx context.Context) error {
 	defer nodeProcess.stop()
 	defer plainNode.stop()
 	defer pythonProcess.stop()
+	defer stopPostgres()
 
 	var all []result
 	var failures []error
@@ -115,7 +116,7 @@ func chosenMeasures() ([]measure, error) {
 	}
 	var chosen []measure
 	var names []string
-	for _, m := range slices.Concat(mainMeasures(), shapeMeasures(), furtherMeasures(), sdkMeasures()) {
+	for _, m := range slices.Concat(mainMeasures(), shapeMeasures(), furtherMeasures(), sdkMeasures(), postgresMeasures()) {
 		names = append(names, m.name)
 		if pattern.MatchString(m.name) {
 			chosen = append(chosen, m)

@@ -37,7 +37,8 @@ var (
 
 	columns = []figure{jobRate, handOffRate, lockRate, getRate, p50, p99, longestWait,
 		redisCPU, lifeCPU, enqueueCPU, scriptCalls, scriptTime, commandCalls, commandTime,
-		waitingBytes, workerMemory, earlyMemory, lateMemory, enqueueScript, drainScript, upkeepScript}
+		waitingBytes, workerMemory, earlyMemory, lateMemory, enqueueScript, drainScript, upkeepScript,
+		postgresCPU, clientCPU, earlyRate, lateRate, middleSize, finalSize, jobsDone}
 )
 
 func (f figure) format(value float64) string {

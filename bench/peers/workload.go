@@ -23,6 +23,8 @@ type workload struct {
 	Callers int `json:"callers"`
 	Batch   int `json:"batch"`
 	PauseMs int `json:"pauseMs"`
+	// Backlog, if set, is how far the producer stays ahead of workers that run meanwhile.
+	Backlog int `json:"-"`
 	// DelaysMs is empty, or has each job's delay.
 	DelaysMs []int `json:"delaysMs,omitempty"`
 	// Shapes, if there are any, take the keys in turn. Only Onelane and asynq know them.

@@ -1,6 +1,6 @@
 //go:build unix
 
-package main
+package rig
 
 import (
 	"context"
@@ -12,18 +12,23 @@ import (
 	"os/user"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
+	"time"
+
+	"github.com/prometheus/procfs"
 )
 
-// postgres is a new cluster with the default settings, so every commit is synced.
-type postgres struct {
-	url      string
+// Postgres is a new cluster with the default settings, so every commit is synced.
+type Postgres struct {
+	URL      string
 	bin, dir string
 	owner    *syscall.Credential // nil for the current user
 }
 
-func startPostgres(ctx context.Context) (p *postgres, err error) {
-	p = new(postgres)
+// StartPostgres makes a cluster in a temporary folder, and starts it on loopback.
+func StartPostgres(ctx context.Context) (p *Postgres, err error) {
+	p = new(Postgres)
 	p.bin, err = findPostgres()
 	if err != nil {
 		return nil, err
@@ -33,7 +38,7 @@ func startPostgres(ctx context.Context) (p *postgres, err error) {
 		return nil, err
 	}
 	if err := p.start(ctx); err != nil {
-		p.stop()
+		p.Stop()
 		return nil, err
 	}
 	return p, nil
@@ -51,7 +56,7 @@ func findPostgres() (string, error) {
 	return filepath.Dir(debian[len(debian)-1]), nil
 }
 
-func (p *postgres) start(ctx context.Context) error {
+func (p *Postgres) start(ctx context.Context) error {
 	if err := p.leaveRoot(); err != nil {
 		return err
 	}
@@ -63,13 +68,13 @@ func (p *postgres) start(ctx context.Context) error {
 		return err
 	}
 	listener.Close()
-	p.url = fmt.Sprintf("postgres://postgres@%s/postgres?sslmode=disable", listener.Addr())
+	p.URL = fmt.Sprintf("postgres://postgres@%s/postgres?sslmode=disable", listener.Addr())
 	options := fmt.Sprintf("-h 127.0.0.1 -p %d --unix_socket_directories=", listener.Addr().(*net.TCPAddr).Port)
 	return p.run(ctx, "pg_ctl", "start", "--log=log", "--options="+options)
 }
 
 // leaveRoot gives the cluster to nobody if need be, since the server refuses to run as root.
-func (p *postgres) leaveRoot() error {
+func (p *Postgres) leaveRoot() error {
 	if os.Geteuid() != 0 {
 		return nil
 	}
@@ -83,7 +88,7 @@ func (p *postgres) leaveRoot() error {
 	return os.Chown(p.dir, uid, gid)
 }
 
-func (p *postgres) run(ctx context.Context, program string, args ...string) error {
+func (p *Postgres) run(ctx context.Context, program string, args ...string) error {
 	cmd := exec.CommandContext(ctx, filepath.Join(p.bin, program), append(args, "--pgdata="+p.dir)...)
 	cmd.Dir, cmd.SysProcAttr = p.dir, &syscall.SysProcAttr{Credential: p.owner}
 	if output, err := cmd.CombinedOutput(); err != nil {
@@ -92,7 +97,30 @@ func (p *postgres) run(ctx context.Context, program string, args ...string) erro
 	return nil
 }
 
-func (p *postgres) stop() {
+// Stop ends the server, and removes its data.
+func (p *Postgres) Stop() {
 	_ = p.run(context.Background(), "pg_ctl", "stop", "--mode=immediate") // fails if it never started
 	os.RemoveAll(p.dir)
+}
+
+// CPU is the time that the server's processes have used so far, and that this one has. It needs Linux.
+func (p *Postgres) CPU() (server, client time.Duration, err error) {
+	pidFile, err := os.ReadFile(filepath.Join(p.dir, "postmaster.pid"))
+	if err != nil {
+		return 0, 0, err
+	}
+	firstLine, _, _ := strings.Cut(string(pidFile), "\n")
+	postmaster, _ := strconv.Atoi(firstLine) // always a number
+	all, err := procfs.AllProcs()
+	const tick = 10 * time.Millisecond
+	for _, process := range all {
+		switch stat, err := process.Stat(); {
+		case err != nil: // it has ended
+		case stat.PID == postmaster || stat.PPID == postmaster:
+			server += time.Duration(int(stat.UTime+stat.STime)+stat.CUTime+stat.CSTime) * tick
+		case stat.PID == os.Getpid():
+			client = time.Duration(stat.UTime+stat.STime) * tick
+		}
+	}
+	return server, client, err
 }
