@@ -1,6 +1,6 @@
 //go:build unix
 
-// Package once_test holds the once packages of Go, Node and Python to the same receipts.
+// Package once_test holds the once packages of Go, Node and Python to the same receipts, and their outboxes to the same jobs.
 package once_test
 
 import (

@@ -3,6 +3,7 @@
 package once_test
 
 import (
+	"os/exec"
 	"regexp"
 	"strings"
 	"testing"
@@ -46,8 +47,8 @@ func TestTheManualsBlocksRun(t *testing.T) {
 	postgres.exec(t, "INSERT INTO orders VALUES ('7', 0); CREATE TABLE scan_log (scan text)")
 	mongo.mongo = mongo.mongo.Client().Database("factory")
 	mongo.reset(t)
-	node := checkout.Node(t, "--input-type=module", "--eval", nodePrelude+blocks(t, "js")+nodeEnd)
-	python := checkout.Python(t, "-c", pythonPrelude+blocks(t, "python"))
+	node := checkout.Node(t, "--input-type=module", "--eval", nodePrelude+blocks(t, "exactly-once.md", "js", -1)+nodeEnd)
+	python := checkout.Python(t, "-c", pythonPrelude+blocks(t, "exactly-once.md", "python", -1))
 	env := []string{"POSTGRES=" + postgres.url, "MONGODB=" + mongo.url}
 	node.Env, python.Env = append(node.Env, env...), append(python.Env, env...)
 	checkout.Output(t, node)
@@ -63,11 +64,40 @@ func TestTheManualsBlocksRun(t *testing.T) {
 	}
 }
 
-// blocks joins the manual's blocks in one language.
-func blocks(t *testing.T, language string) string {
+func TestTheOutboxManualsBlocksRun(t *testing.T) {
+	t.Parallel()
+	const nodePrelude = `
+import { Client } from "onelane";
+import pg from "pg";
+const [client, tx, order] = [new Client(), await new pg.Client(process.env.DATABASE_URL).connect(), "7"];
+`
+	const pythonPrelude = `
+import os, onelane, psycopg
+client, tx, order = onelane.Client(), psycopg.connect(os.environ["DATABASE_URL"]), "7"
+`
+	const pythonEnd = `
+import time
+deadline = time.monotonic() + 300
+while len(list(client.jobs(key="order:7"))) != 2:
+    assert time.monotonic() < deadline
+    time.sleep(0.02)
+`
+	db := start(t, "postgres")
+	url := "ONELANE_URL=" + startRelay(t, db)
+	for _, cmd := range []*exec.Cmd{
+		checkout.Node(t, "--input-type=module", "--eval", nodePrelude+blocks(t, "outbox.md", "js", 1)+"await tx.end();"),
+		checkout.Python(t, "-c", pythonPrelude+blocks(t, "outbox.md", "python", 1)+pythonEnd),
+	} {
+		cmd.Env = append(cmd.Env, url)
+		runSuite(t, db, cmd)
+	}
+}
+
+// blocks joins the first blocks in one language of a page of the manual, or all if most is -1.
+func blocks(t *testing.T, page, language string, most int) string {
 	var joined strings.Builder
-	manual := checkout.Read(t, checkout.Path(t, "docs/exactly-once.md"))
-	for _, block := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(manual, -1) {
+	manual := checkout.Read(t, checkout.Path(t, "docs/"+page))
+	for _, block := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(manual, most) {
 		joined.WriteString(block[1])
 	}
 	return joined.String()

@@ -68,10 +68,14 @@ func TestEveryDatabase(t *testing.T) {
 				runSuite(t, db, checkout.Node(t, "--test", "test/once/node/once.test.js"))
 			})
 			t.Run("Python", func(t *testing.T) {
-				runSuite(t, db, checkout.Python(t, "-m", "pytest", "-q", "-p", "no:cacheprovider", "test/once/python"))
+				runSuite(t, db, pytest(t, "test/once/python/test_once.py"))
 			})
 		})
 	}
+}
+
+func pytest(t *testing.T, file string) *exec.Cmd {
+	return checkout.Python(t, "-m", "pytest", "-q", "-p", "no:cacheprovider", file)
 }
 
 func runSuite(t *testing.T, db *database, cmd *exec.Cmd) {

@@ -48,7 +48,7 @@ func TestThePackagesWorkInAnEmptyFolder(t *testing.T) {
 		u := pythonUser(t, dist)
 		same(t, "onelane version", u.onelane("version"), version)
 		same(t, "the README's program", u.run("python", u.write("first.py", firstProgram(t, "python", "python"))), "order:7 1\norder:7 2\norder:7 3\n")
-		u.run("python", "-c", "import onelane.once, onelane.testing")
+		u.run("python", "-c", "import onelane.once, onelane.outbox, onelane.testing")
 		for _, file := range []string{"onelane/py.typed", "onelane-1.2.3rc1.dist-info/licenses/LICENSE"} {
 			only(t, u.bin, "../lib/python3.??/site-packages/"+file)
 		}
@@ -69,7 +69,7 @@ func TestThePackagesWorkInAnEmptyFolder(t *testing.T) {
 
 const commonJSProgram = `
 const { Client } = require("onelane");
-for (const entry of ["once", "bull", "testing"]) {
+for (const entry of ["once", "outbox", "bull", "testing"]) {
   require("onelane/" + entry);
   import("onelane/" + entry);
 }
@@ -91,6 +91,7 @@ const typedProgram = `
 import { Client } from "onelane";
 export * as bull from "onelane/bull";
 export * as once from "onelane/once";
+export * as outbox from "onelane/outbox";
 export * as testing from "onelane/testing";
 
 export async function enqueue(client: Client): Promise<string> {

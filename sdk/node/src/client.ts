@@ -95,6 +95,11 @@ export class Client implements AsyncDisposable {
     }
   }
 
+  /** @internal */
+  get middleware(): readonly Middleware[] {
+    return this.#middleware;
+  }
+
   /** Adds a job. Calls for one key keep their order, even if none is awaited. */
   enqueue<Input>(kind: Kind<Input, unknown>, payload: NoInfer<Input>, options?: JobOptions): Promise<Enqueued>;
   enqueue(kind: string, payload?: unknown, options?: JobOptions): Promise<Enqueued>;

@@ -84,7 +84,8 @@ function recordResults(span: Span, results: EnqueueResult[]): void {
     span.setAttributes({ "onelane.refused": results.filter((result) => result.error).length });
     return;
   }
-  span.setAttributes({ "onelane.outcome": only.error?.code ?? only.outcome, "messaging.message.id": only.id });
+  span.setAttributes({ "onelane.outcome": only.error?.code ?? only.outcome });
+  if (only.id) span.setAttributes({ "messaging.message.id": only.id });
   if (only.error) recordError(span, only.error);
 }
 

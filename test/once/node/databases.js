@@ -50,7 +50,8 @@ function openMysql() {
 }
 
 function openSqlite() {
-  const connect = () => new Sqlite(url.slice("sqlite:".length), { timeout: 1 }).defaultSafeIntegers();
+  const timeout = 1000 * (process.env.BUSY_SECONDS ?? 0.001);
+  const connect = () => new Sqlite(url.slice("sqlite:".length), { timeout }).defaultSafeIntegers();
   const db = connect();
   const read = (order, tx = db) => Number(tx.prepare(select(order)).get().qty);
   return {
@@ -83,7 +84,7 @@ function openMongo() {
     },
     begin() {
       const tx = client.startSession();
-      tx.startTransaction();
+      tx.startTransaction({ writeConcern: { w: "majority" } }); // as the relay reads
       return { tx, commit: () => tx.commitTransaction(), rollBack: () => tx.abortTransaction() };
     },
     close: () => client.close(),

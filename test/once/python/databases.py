@@ -39,6 +39,18 @@ class SQL:
         self.run(tx, f"UPDATE orders SET qty = qty + {qty} WHERE id = '{order}'")
         return self.read(order, tx)
 
+    def idle(self):
+        """Return a connection that is in no transaction, and begins none."""
+        connection = self.connect()
+        match KIND:
+            case "postgres":
+                connection.autocommit = True
+            case "mysql":
+                connection.autocommit(True)
+            case "sqlite":
+                connection.isolation_level = None
+        return connection
+
     @contextmanager
     def transaction(self):
         """Each driver begins one by itself."""
@@ -63,9 +75,12 @@ class Mongo:
         self.orders.update_one({"_id": order}, {"$inc": {"qty": qty}}, session=tx)
         return self.read(order, tx)
 
+    def idle(self):
+        return self.client.start_session()
+
     @contextmanager
     def transaction(self):
-        with self.client.start_session() as tx, tx.start_transaction():
+        with self.client.start_session() as tx, tx.start_transaction(write_concern=pymongo.WriteConcern("majority")):
             yield tx
 
 
@@ -101,7 +116,7 @@ def connect_mysql():
 
 
 def connect_sqlite():
-    connection = sqlite3.connect(URL.removeprefix("sqlite:"), timeout=0.001)
+    connection = sqlite3.connect(URL.removeprefix("sqlite:"), timeout=float(os.environ.get("BUSY_SECONDS", 0.001)))
     connection.row_factory = lambda cursor, row: {"qty": row[0]}
     return connection
 

@@ -197,16 +197,8 @@ def test_the_users_transaction_sees_a_receipt_and_a_fence_newer_than_its_first_r
 
 @on_transactions
 def test_within_needs_a_transaction(db, add):
-    idle = db.client.start_session() if KIND == "mongodb" else db.connect()
-    match KIND:
-        case "postgres":
-            idle.autocommit = True
-        case "mysql":
-            idle.autocommit(True)
-        case "sqlite":
-            idle.isolation_level = None
     with invalid("transaction"):
-        add(db.receipts.within(idle), id="a")
+        add(db.receipts.within(db.idle()), id="a")
 
 
 @on_sql

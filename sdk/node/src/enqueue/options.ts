@@ -51,7 +51,8 @@ export interface PlainJob extends NewJob {
 /** A job that was let in, or the earlier one that stands for it. */
 export interface Enqueued {
   id: string;
-  outcome: "created" | "duplicate" | "replaced";
+  /** Only middleware sees `in_outbox`, for a job that was written to an outbox. Its id is empty. */
+  outcome: "created" | "duplicate" | "replaced" | "in_outbox";
   error?: undefined;
 }
 

@@ -13,7 +13,7 @@ export class Producer {
   #calls = 0;
   #onIdle: (() => void)[] = [];
 
-  constructor(merger: Merger, middleware: readonly Middleware[]) {
+  constructor(merger: Pick<Merger, "add">, middleware: readonly Middleware[]) {
     const layers = middleware.map((layer) => layer.enqueue?.bind(layer));
     this.#send = wrap(layers, (jobs: PlainJob[]) => merger.add(jobs));
   }

@@ -32,7 +32,7 @@ const DUPLICATE_ENTRY = 1062;
 // A row changed since the snapshot, a lock wait timed out, a deadlock.
 const CONFLICTS: unknown[] = [1020, 1205, 1213];
 
-const driver: Driver<MysqlConnection> = {
+export const driver: Driver<MysqlConnection> = {
   dialect: dialects.mysql,
   async run(connection, [sql]) {
     const answer = await query(connection, sql);
@@ -65,12 +65,15 @@ export function mysql(
   return {
     ...effectsOn(tables),
     migrate: () => runAsync(tables.migrate()),
-    within<Own extends MysqlConnection>(connection: Own) {
-      checkPromises("transaction", connection);
-      if ("getConnection" in connection) throw invalid("transaction", "must be a connection, not a pool");
-      return effectsOn(new Tables<Own>(driver, inSavepoint<Own>(driver, connection)));
-    },
+    within: <Own extends MysqlConnection>(connection: Own) =>
+      effectsOn(new Tables<Own>(driver, inSavepoint<Own>(driver, checkConnection("transaction", connection)))),
   };
+}
+
+export function checkConnection<Connection extends MysqlConnection>(field: string, connection: Connection): Connection {
+  checkPromises(field, connection);
+  if ("getConnection" in connection) throw invalid(field, "must be a connection, not a pool");
+  return connection;
 }
 
 /** Only the objects of the callback API have a method `promise`. */

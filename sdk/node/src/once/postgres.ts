@@ -33,7 +33,7 @@ export interface PgPool<Client> {
 const SERIALIZATION_FAILURE = "40001";
 const DEADLOCK = "40P01";
 
-const driver: Driver<PgClient> = {
+export const driver: Driver<PgClient> = {
   dialect: dialects.postgres,
   async run(client, [text, values = []]) {
     const { command, rows, rowCount } = await client.query({ text, values: [...values], rowMode: "array" });
@@ -70,7 +70,7 @@ function isPool(source: object): source is PgPool<PgPoolClient> {
   return "totalCount" in Object(source);
 }
 
-function checkClient<Client extends PgClient>(field: string, client: Client): Client {
+export function checkClient<Client extends PgClient>(field: string, client: Client): Client {
   if (typeof client?.query !== "function" || isPool(client)) throw invalid(field, "must be a client of pg");
   return client;
 }

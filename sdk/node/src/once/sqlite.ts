@@ -16,7 +16,7 @@ export interface SqliteDatabase {
   };
 }
 
-const driver: Driver<SqliteDatabase> = {
+export const driver: Driver<SqliteDatabase> = {
   dialect: dialects.sqlite,
   run(db, [text, values = []]) {
     const statement = db.prepare(text);
@@ -37,7 +37,7 @@ export function sqlite<Db extends SqliteDatabase>(db: Db): SyncReceipts<Db> {
   };
 }
 
-function checkDatabase<Db extends SqliteDatabase>(field: string, db: Db): Db {
+export function checkDatabase<Db extends SqliteDatabase>(field: string, db: Db): Db {
   if (typeof db?.inTransaction !== "boolean") throw invalid(field, "must be a Database of better-sqlite3");
   return db;
 }

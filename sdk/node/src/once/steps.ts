@@ -30,11 +30,11 @@ export async function runAsync<T>(steps: Steps<T>): Promise<T> {
   return step.value;
 }
 
-export function runSync<T>(steps: Steps<T>): T {
+export function runSync<T>(steps: Steps<T>, refusal = notSynchronous): T {
   let step = steps.next();
   while (!step.done) {
     if (step.value instanceof Pause) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, step.value.ms);
-    step = isThenable(step.value) ? steps.throw(notSynchronous()) : steps.next(step.value);
+    step = isThenable(step.value) ? steps.throw(refusal()) : steps.next(step.value);
   }
   return step.value;
 }

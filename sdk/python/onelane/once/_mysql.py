@@ -29,7 +29,7 @@ class _Connection(Protocol):
 C = TypeVar("C", bound=_Connection)
 
 
-class _PyMySQL(Driver[C]):
+class PyMySQL(Driver[C]):
     dialect = MySQLDialect()
 
     def check(self, field: str, connection: object) -> None:
@@ -71,4 +71,4 @@ class MySQL(SQLReceipts[C]):
     """
 
     def __init__(self, connection: Source[C]) -> None:
-        super().__init__(_PyMySQL(), connection)
+        super().__init__(PyMySQL(), connection)

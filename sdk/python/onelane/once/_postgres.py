@@ -22,7 +22,7 @@ Either = TypeVar("Either", bound="Connection[Any] | AsyncConnection[Any]")
 _CONFLICTS = ("40001", "40P01")  # a serialization failure, a deadlock
 
 
-class _Psycopg(Driver[Either]):
+class _EitherPsycopg(Driver[Either]):
     dialect = PostgresDialect()
 
     async def in_transaction(self, connection: Either) -> bool:
@@ -35,7 +35,7 @@ class _Psycopg(Driver[Either]):
         return getattr(error, "sqlstate", None) in _CONFLICTS
 
 
-class _Blocking(_Psycopg[C]):
+class Psycopg(_EitherPsycopg[C]):
     def check(self, field: str, connection: object) -> None:
         from psycopg import Connection
 
@@ -55,7 +55,7 @@ class _Blocking(_Psycopg[C]):
             yield
 
 
-class _Asyncio(_Psycopg[A]):
+class AsyncPsycopg(_EitherPsycopg[A]):
     def check(self, field: str, connection: object) -> None:
         from psycopg import AsyncConnection
 
@@ -84,14 +84,14 @@ class Postgres(SQLReceipts[C]):
     """
 
     def __init__(self, connection: Source[C]) -> None:
-        super().__init__(_Blocking(), connection)
+        super().__init__(Psycopg(), connection)
 
 
 class AsyncPostgres(AsyncEffects[A]):
     """`Postgres` for asyncio, on an `AsyncConnection` or a function that lends one for an `async with` block."""
 
     def __init__(self, connection: A | Callable[[], AbstractAsyncContextManager[A]]) -> None:
-        self._tables: Tables[A] = Tables(NewTransactions(_Asyncio(), connection))
+        self._tables: Tables[A] = Tables(NewTransactions(AsyncPsycopg(), connection))
         super().__init__(self._tables)
 
     async def migrate(self) -> None:
@@ -100,4 +100,4 @@ class AsyncPostgres(AsyncEffects[A]):
 
     def within(self, transaction: A) -> AsyncEffects[A]:
         """See `Postgres.within`."""
-        return AsyncEffects(Tables(Savepoints(_Asyncio(), transaction)))
+        return AsyncEffects(Tables(Savepoints(AsyncPsycopg(), transaction)))

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from sqlite3 import Connection  # some builds of Python lack it
 
 
-class _Sqlite3(Driver["Connection"]):
+class Sqlite3(Driver["Connection"]):
     dialect = SQLiteDialect()
     begin = "BEGIN IMMEDIATE"  # a transaction that reads and then writes would fail at once if the file is busy
 
@@ -49,4 +49,4 @@ class SQLite(SQLReceipts["Connection"]):
     """
 
     def __init__(self, connection: Source["Connection"]) -> None:
-        super().__init__(_Sqlite3(), connection)
+        super().__init__(Sqlite3(), connection)

@@ -1,0 +1,130 @@
+//go:build unix
+
+package once_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"net/http/httptest"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/onelane-go/onelane"
+	"github.com/onelane-go/onelane/internal/limits"
+	"github.com/onelane-go/onelane/internal/wire"
+	"github.com/onelane-go/onelane/outbox"
+	"github.com/onelane-go/onelane/outbox/outboxmongo"
+	"github.com/onelane-go/onelane/outbox/outboxsql"
+	"github.com/onelane-go/onelane/server"
+	"github.com/onelane-go/onelane/sqlitestore"
+	"github.com/onelane-go/onelane/test/internal/checkout"
+)
+
+// readOutboxJobs returns outbox_jobs.json, with each <x*3> written out as xxx.
+func readOutboxJobs(t *testing.T) string {
+	repeated := regexp.MustCompile(`<(.)\*(\d+)>`)
+	return repeated.ReplaceAllStringFunc(checkout.Read(t, "outbox_jobs.json"), func(short string) string {
+		parts := repeated.FindStringSubmatch(short)
+		count, err := strconv.Atoi(parts[2])
+		check(t, err)
+		return strings.Repeat(parts[1], count)
+	})
+}
+
+// The suites of Node and Python must take and refuse the same jobs.
+func TestOutboxJobsAreJudgedAsGoJudgesThem(t *testing.T) {
+	type vector struct {
+		Job         map[string]json.RawMessage
+		Field, Code string
+	}
+	for i, v := range decode[[]vector](t, readOutboxJobs(t)) {
+		var field, code string
+		err := validate(t, v.Job)
+		if refusal, ok := errors.AsType[*limits.Error](err); ok {
+			field, code = refusal.Field, wire.ErrorOf(err).Code
+		}
+		if field != v.Field || code != v.Code || (err == nil) != (code == "") {
+			t.Errorf("the job on line %d gave %v; want %q for the field %q", i+2, err, v.Code, v.Field)
+		}
+	}
+}
+
+func validate(t *testing.T, fields map[string]json.RawMessage) error {
+	var queue string
+	if given, ok := fields["queue"]; ok {
+		queue = decode[string](t, string(given))
+		delete(fields, "queue")
+	}
+	text, err := json.Marshal(fields)
+	check(t, err)
+	var job wire.NewJob
+	if err := wire.Decode(text, &job); err != nil {
+		return err
+	}
+	spec, err := job.Spec(queue)
+	if err != nil {
+		return err
+	}
+	return spec.Validate()
+}
+
+func TestOutboxOnEveryDatabase(t *testing.T) {
+	t.Parallel()
+	jobs := filepath.Join(t.TempDir(), "jobs.json")
+	checkout.Write(t, jobs, readOutboxJobs(t))
+	for _, kind := range []string{"postgres", "mysql", "sqlite", "mongodb"} {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			run := func(t *testing.T, cmd *exec.Cmd) {
+				db := start(t, kind)
+				check(t, newGoActor(t, db).store().Migrate(t.Context()))
+				// A test's own statements must wait for the relay, with which they share a SQLite file.
+				cmd.Env = append(cmd.Env, "ONELANE_URL="+startRelay(t, db), "OUTBOX_JOBS="+jobs, "BUSY_SECONDS=60")
+				runSuite(t, db, cmd)
+			}
+			t.Run("Node", func(t *testing.T) { run(t, checkout.Node(t, "--test", "test/once/node/outbox.test.js")) })
+			t.Run("Python", func(t *testing.T) { run(t, pytest(t, "test/once/python/test_outbox.py")) })
+		})
+	}
+}
+
+// startRelay returns the URL of a server that relays the database's outbox.
+func startRelay(t *testing.T, db *database) string {
+	store, err := sqlitestore.Open(t.Context(), filepath.Join(t.TempDir(), "jobs.db"))
+	check(t, err)
+	client, err := onelane.New(store, onelane.Config{Logger: slog.New(slog.DiscardHandler)})
+	check(t, err)
+	t.Cleanup(func() { client.Close() })
+	box := db.outbox(t, client)
+	check(t, box.Migrate(t.Context()))
+	handler, err := server.New(client, server.Config{Outbox: box})
+	check(t, err)
+	var running sync.WaitGroup
+	running.Go(func() {
+		if err := handler.Run(t.Context()); err != nil && !errors.Is(err, context.Canceled) {
+			t.Error(err)
+		}
+	})
+	t.Cleanup(running.Wait)
+	site := httptest.NewServer(handler)
+	t.Cleanup(site.Close)
+	return site.URL
+}
+
+func (db *database) outbox(t *testing.T, client *onelane.Client) *outbox.Outbox {
+	if db.sql == nil {
+		box, err := outboxmongo.New(client, db.mongo)
+		check(t, err)
+		return box.Outbox
+	}
+	box, err := outboxsql.New(client, db.sql, outboxsql.Dialect(db.kind))
+	check(t, err)
+	return box.Outbox
+}
