@@ -36,6 +36,10 @@ func TestThePackagesWorkInAnEmptyFolder(t *testing.T) {
 		for _, file := range []string{"onelane/LICENSE", "onelane/README.md", "@onelane/*/LICENSE", "@onelane/*/README.md"} {
 			only(t, u.dir, "node_modules/"+file)
 		}
+		readme := checkout.Read(t, only(t, u.dir, "node_modules/onelane/README.md"))
+		if strings.Contains(readme, "](../") || !strings.Contains(readme, "/blob/v1.2.3-rc.1/docs/jobs.md") {
+			t.Error("the README's links do not lead to the manual of the release")
+		}
 
 		// Of all the optional peers and their types, this user has none.
 		link(t, checkout.Path(t, "node_modules/@types/node"), filepath.Join(u.dir, "node_modules/@types/node"))
