@@ -10,7 +10,7 @@ import { Merger } from "./enqueue/merger.js";
 import type { Enqueued, EnqueueResult, JobOptions, NewJob } from "./enqueue/options.js";
 import { Producer } from "./enqueue/producer.js";
 import { UnavailableError } from "./errors.js";
-import { anything, type Check, checkOptions, filled, listOf, text } from "./fields.js";
+import { anything, type Check, callable, checkOptions, filled, listOf, text } from "./fields.js";
 import { isPlainObject } from "./json.js";
 import type { Kind } from "./kind.js";
 import type { Lock, LockOptions } from "./lock/lock.js";
@@ -39,6 +39,9 @@ export type ServerInfo = Native<Wire.Info>;
 const layer: Check = (value, field) => {
   const { enqueue, handle, handleBatch } = Object(value) as Middleware;
   if (!(enqueue ?? handle ?? handleBatch)) throw invalid(field, "must have enqueue, handle or handleBatch");
+  for (const [name, hook] of Object.entries({ enqueue, handle, handleBatch })) {
+    if (hook !== undefined) callable(hook, `${field}.${name}`);
+  }
 };
 const localChecks = { outageWindow: anything, middleware: listOf(layer) };
 
@@ -158,7 +161,7 @@ export class Client implements AsyncDisposable {
 
   /** Returns the server's version and settings. Call it at the start to check the URL and the token. */
   async info(): Promise<ServerInfo> {
-    return native(await this.#api.call<Wire.Info>("GET", "/v1/info"));
+    return native(await this.#api.call<Wire.Info>("GET", "/v1/info", { expects: "request_id_window" }));
   }
 
   /** Stops the client's workers, finishes its enqueues, releases its locks, and stops its embedded server. */

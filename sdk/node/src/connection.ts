@@ -22,6 +22,8 @@ export interface Request {
   /** How long the server may be silent, in milliseconds. */
   patience?: number;
   signal?: AbortSignal | undefined;
+  /** A field of the answer, which tells Onelane from another service that says yes to anything. */
+  expects?: string | undefined;
 }
 
 /** An answer as it came, and parsed. */
@@ -114,7 +116,7 @@ export class Connection {
   }
 
   /** Makes one try. */
-  send<T>({ method, path, body, patience = PATIENCE, signal }: Request): Promise<Answer<T>> {
+  send<T>({ method, path, body, patience = PATIENCE, signal, expects }: Request): Promise<Answer<T>> {
     return new Promise<{ status: number; text: string }>((resolve, reject) => {
       if (this.#closed) throw new UnavailableError("the client is closed");
       signal?.throwIfAborted();
@@ -156,7 +158,7 @@ export class Connection {
         });
       });
       request.end(body);
-    }).then(({ status, text }) => this.#judge<T>(status, text));
+    }).then(({ status, text }) => this.#judge<T>(status, text, expects));
   }
 
   /** Ends every request, and refuses later ones. */
@@ -165,11 +167,12 @@ export class Connection {
     this.#agent.destroy();
   }
 
-  #judge<T>(status: number, text: string): Answer<T> {
+  #judge<T>(status: number, text: string, expects: string | undefined): Answer<T> {
     const body = status === 204 ? {} : parseObject(text, this.#parse);
     const problem = body as Partial<Wire.Problem> | undefined;
-    const fromOnelane = status < 300 ? body !== undefined : typeof problem?.code === "string" && "detail" in problem;
-    if (fromOnelane) {
+    const isAnswer = body !== undefined && (expects === undefined || expects in body);
+    const isProblem = typeof problem?.code === "string" && "detail" in problem;
+    if (status < 300 ? isAnswer : isProblem) {
       this.#answered = true;
       if (status < 300) return { text, body: body as T };
       throw errorOf(problem as Wire.Problem);

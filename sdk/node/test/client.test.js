@@ -22,6 +22,10 @@ test("a wrong URL or token says so without waiting out the outage window", { tim
     t,
     http.createServer((_, response) => response.end("<html>")),
   );
+  const otherApi = await listen(
+    t,
+    http.createServer((_, response) => response.end('{"ok":true}')),
+  );
   const mute = await listen(
     t,
     net.createServer((socket) => socket.destroy()),
@@ -32,12 +36,15 @@ test("a wrong URL or token says so without waiting out the outage window", { tim
   for (const [options, expected] of [
     [{ url, token: "wrong" }, { name: "UnauthorizedError" }],
     [{ url: `http://127.0.0.1:${website}` }, { name: "InvalidError", field: "url" }],
+    [{ url: `http://127.0.0.1:${otherApi}` }, { name: "InvalidError", field: "url" }],
     [{ url: `http://127.0.0.1:${gone}` }, { name: "UnavailableError", message: /ECONNREFUSED/ }],
     [{ url: `http://127.0.0.1:${mute}` }, { name: "UnavailableError" }],
     [{ url: url.replace("http", "https") }, { name: "UnavailableError" }],
   ]) {
     const client = new Client({ token, outageWindow: "4m", ...options });
     await assert.rejects(client.enqueue("k"), expected);
+    await assert.rejects(client.info(), expected);
+    await assert.rejects(client.jobs.wait("id"), expected);
     await assert.rejects(client.lock("k"), expected);
     await assert.rejects(client.worker({ fallback() {}, onError() {} }).run(), expected);
     await client.close();
@@ -52,6 +59,7 @@ test("bad settings are refused by name, and secrets stay out of sight", () => {
     [{ tokn: "hunter2" }, "tokn"],
     [{ outageWindow: "1h" }, "outageWindow"],
     [{ middleware: [() => {}] }, "middleware[0]"],
+    [{ middleware: [{ handle: "hunter2" }] }, "middleware[0].handle"],
   ]) {
     assert.throws(
       () => new Client(options),

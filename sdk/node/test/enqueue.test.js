@@ -215,3 +215,10 @@ test("many bad callers do not have each other's jobs sent again and again", asyn
   assert.ok(results.every((result) => result.reason.field === "kind"));
   assert.ok(sent < 1000, `${sent} jobs were sent`);
 });
+
+test("a dedup needs its id, and of two bad jobs the first is named and neither goes unheard", async (t) => {
+  const client = await serve(t);
+  for (const id of [undefined, ""])
+    await assert.rejects(client.enqueue("k", 1, { dedup: { id } }), { field: "dedup.id" });
+  await assert.rejects(client.enqueueMany([{ kind: 7 }, null]), { field: "jobs[0].kind" });
+});

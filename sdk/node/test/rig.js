@@ -1,4 +1,4 @@
-import { execFile, spawn } from "node:child_process";
+import { execFile, execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, rmSync, symlinkSync } from "node:fs";
 import http from "node:http";
@@ -109,4 +109,9 @@ export async function all(iterable) {
 /** Runs Node, which must end by itself. */
 export function node(args, options) {
   return promisify(execFile)(process.execPath, args, { timeout: 120_000, killSignal: "SIGKILL", ...options });
+}
+
+/** Runs Node while this process's event loop stands still, and returns what it printed. */
+export function nodeSync(args, options) {
+  return execFileSync(process.execPath, args, { timeout: 120_000, killSignal: "SIGKILL", ...options });
 }

@@ -5,7 +5,7 @@ import { hostname } from "node:os";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Permanent, RetryIn, Snooze } from "onelane";
-import { all, block, drain, folder, obey, range, serve, start, through, token, until } from "./rig.js";
+import { all, block, drain, folder, node, obey, range, serve, start, through, token, until } from "./rig.js";
 
 const throwing = (thrown) => () => Promise.reject(thrown);
 
@@ -18,6 +18,7 @@ test("each ending does what it says", async (t) => {
     throws: [throwing(Object.assign(new Error("x"), { code: "quota" })), "failed", 2, ["quota", "quota"]],
     throwsNothing: [throwing(undefined), "failed", 2, [undefined, undefined]],
     throwsOddText: [throwing("\ud800\0".repeat(5000)), "failed", 2, [undefined, undefined]],
+    throwsUnreadable: [throwing(new Proxy({}, { get: () => assert.fail() })), "failed", 2, [undefined, undefined]],
     permanent: [throwing(new Permanent("x", { code: "gone" })), "failed", 1, ["gone"]],
     otherCopy: [throwing(new commonJs.Permanent("x")), "failed", 1, [undefined]],
     snoozes: [(job) => (job.attempt < 4 ? throwing(new commonJs.Snooze(1))() : 1), "done", 4, []],
@@ -65,7 +66,10 @@ test("bad settings are refused by name", async (t) => {
   ]) {
     assert.throws(() => client.worker({ handlers: { k() {} }, ...options }), { code: "invalid", field });
   }
-  await assert.rejects(drain(client, { queues: ["a*b"], fallback() {} }), { code: "invalid", field: /^queues/ });
+  for (const drain of [false, true]) {
+    const { running } = start(client, { queues: ["a*b"], drain, fallback() {} });
+    await assert.rejects(running, { code: "invalid", field: /^queues/ });
+  }
 });
 
 for (const perKey of [1, 7]) {
@@ -224,13 +228,48 @@ test("a handler is told when renewals stop coming through, and its failure is no
   const client = await through(t, server, (body, pass) => (cut && body.renew ? undefined : pass()));
   const { id } = await server.enqueue("k");
   let reason;
+  const remaining = [];
   const k = async (job) => {
     cut = reason === undefined;
-    if (cut) await obey(job.signal).finally(() => (reason = job.signal.reason.code));
+    remaining.push(job.leaseRemaining);
+    if (!cut) return;
+    await obey(job.signal).finally(() => {
+      reason = job.signal.reason.code;
+      remaining.push(job.leaseRemaining);
+    });
   };
   await drain(client, { lease: "2s", handlers: { k } });
   const job = await server.jobs.get(id);
   assert.deepEqual([reason, job.state, job.failures, job.lostLeases > 0], ["lease_lost", "done", 0, true]);
+  assert.ok(remaining[0] > 0 && remaining[0] < 2000 && remaining[1] <= 0, remaining.join());
+});
+
+test("onError hears of a handler that goes on without its lease", async (t) => {
+  const client = await serve(t);
+  const { id } = await client.enqueue("k");
+  const heard = [];
+  const k = () => client.jobs.cancel(id, { force: true }).then(() => until(() => heard.length > 0));
+  await drain(client, { handlers: { k }, onError: (error) => heard.push(error) });
+  assert.match(String(heard[0]), new RegExp(`^LeaseLostError: .*${id}.* keeps a slot`));
+});
+
+test("one signal stops any number of workers, even one that is stopping already", async (t) => {
+  const program = `const { Client } = require("onelane");
+    Client.embedded("a.db").then(async (client) => {
+      await client.enqueue("k", 1, { queue: "own" });
+      const others = Array.from({ length: 11 }, () => client.worker({ fallback() {} }).run());
+      await Promise.all([...others, client.worker({ queues: ["own"], fallback: () => process.kill(process.pid) }).run()]);
+      await client.enqueue("k");
+      const k = () => {
+        last.stop();
+        process.kill(process.pid);
+        return new Promise((resolve) => setTimeout(resolve, 100));
+      };
+      const last = client.worker({ handlers: { k } });
+      await last.run();
+      console.log(process.listenerCount("SIGTERM"));
+    })`;
+  assert.deepEqual({ ...(await node(["-e", program], { cwd: folder(t) })) }, { stdout: "0\n", stderr: "" });
 });
 
 test("stop lets a handler finish, and gives the rest of its run back", async (t) => {

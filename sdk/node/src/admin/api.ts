@@ -4,12 +4,11 @@ import { filled } from "../fields.js";
 
 type Query = Record<string, string | undefined>;
 
-interface CallOptions {
+interface CallOptions extends Pick<Request, "signal" | "expects"> {
   query?: Query;
   body?: unknown;
   /** How long the server was asked to wait, in milliseconds. */
   wait?: number;
-  signal?: AbortSignal | undefined;
   /** A second arrival would not do what the first did, so only a try that reached no server is repeated. */
   atMostOnce?: boolean;
 }
@@ -25,10 +24,10 @@ export class Api {
   }
 
   async call<T>(method: Request["method"], route: string, options: CallOptions = {}): Promise<T> {
-    const { query = {}, body, wait = 0, signal, atMostOnce } = options;
+    const { query = {}, body, wait = 0, signal, expects, atMostOnce } = options;
     const search = new URLSearchParams(Object.entries(query).filter((entry): entry is [string, string] => !!entry[1]));
     const path = search.size > 0 ? `${route}?${search}` : route;
-    const request = { method, path, body: JSON.stringify(body), patience: wait + PATIENCE, signal };
+    const request = { method, path, body: JSON.stringify(body), patience: wait + PATIENCE, signal, expects };
     let inWindow = wait > 0 ? undefined : within(this.#outageWindow);
     const goOn = (error: OnelaneError, tries: number) => {
       inWindow ??= within(this.#outageWindow); // a wait does not use the window up

@@ -88,7 +88,8 @@ export class Jobs {
     const deadline = timeout === undefined ? Number.POSITIVE_INFINITY : now() + milliseconds(timeout, "timeout");
     for (;;) {
       const wait = Math.ceil(Math.max(Math.min(deadline - now(), LONGEST_POLL), 0));
-      const job = await this.#api.call<Wire.Job>("GET", route(id), { query: { wait: `${wait}ms` }, wait, signal });
+      const query = { wait: `${wait}ms` };
+      const job = await this.#api.call<Wire.Job>("GET", route(id), { query, wait, signal, expects: "state" });
       if (FINISHED.includes(job.state)) return native(job);
       if (now() >= deadline) throw new TimeoutError(`job ${id} is still ${job.state}`);
     }

@@ -105,11 +105,16 @@ export class Merger {
     const lastChance = now() + LONGEST_RESEND;
     const attempt = async () => {
       if (now() > lastChance) throw new UnavailableError("an enqueue got no answer, and it is too late to resend it");
-      return this.#connection.send<Wire.EnqueuedJobs>({ method: "POST", path: "/v1/enqueue", body });
+      return this.#connection.send<Wire.EnqueuedJobs>({
+        method: "POST",
+        path: "/v1/enqueue",
+        body,
+        expects: "results",
+      });
     };
     try {
       const answer = await this.#connection.resend(attempt, within(this.#outageWindow));
-      this.#deliver(parts, answer.body.results);
+      this.#deliver(parts, answer.body.results ?? []);
       this.#mostParts = Math.min(this.#mostParts * 2, MOST_JOBS);
     } catch (error) {
       this.#recover(parts, error);
@@ -119,8 +124,7 @@ export class Merger {
     this.#schedule();
   }
 
-  #deliver(parts: Part[], results: Wire.Enqueued[] | null): void {
-    if (!Array.isArray(results)) throw invalid("url", "does not answer as `onelane serve` does");
+  #deliver(parts: Part[], results: Wire.Enqueued[]): void {
     let next = 0;
     for (const { call, texts } of parts) {
       let unknown: OnelaneError | undefined;

@@ -59,6 +59,15 @@ export interface Enqueued {
 /** What became of one of many jobs. `error` says why admission refused it. */
 export type EnqueueResult = Enqueued | { id?: undefined; outcome?: undefined; error: OnelaneError };
 
+const wireDedup = fields<Wire.Dedup>({ id: text, mode: text, window: duration, maxWait: duration });
+
+/** Without an id the job would silently be no duplicate of any. */
+const dedup: Check = (value, field) => {
+  const converted = wireDedup(value, field);
+  filled(converted.id, `${field}.id`);
+  return converted;
+};
+
 /** The checks of {@link JobOptions}. */
 export const jobOptionChecks = {
   queue: filled,
@@ -70,7 +79,7 @@ export const jobOptionChecks = {
   requestId: filled,
   metadata: recordOf(text),
   exclusive: flag,
-  dedup: fields<Wire.Dedup>({ id: text, mode: text, window: duration, maxWait: duration }),
+  dedup,
   maxAttempts: integer(1, 1_000_000),
   backoff: fields<Wire.Backoff>({ type: text, delay: duration, max: duration }),
   timeout: duration,

@@ -50,13 +50,14 @@ function isPromise(value: unknown): boolean {
 }
 
 function prepare(job: NewJob, index: number): PlainJob | Promise<PlainJob> {
-  if (!isPlainObject(job as unknown)) throw invalid(`jobs[${index}]`, "must be an object");
+  // A throw would leave the promises of earlier jobs unheard.
+  if (!isPlainObject(job as unknown)) return Promise.reject(invalid(`jobs[${index}]`, "must be an object"));
   if (typeof job.kind === "string") return job as PlainJob;
   const blame = (error: unknown) => Promise.reject(renameField(error, (field) => `jobs[${index}].${field}`));
   try {
     const plain = applyKind(job);
     return plain instanceof Promise ? plain.catch(blame) : plain;
   } catch (error) {
-    return blame(error); // a throw would leave the promises of earlier jobs unheard
+    return blame(error);
   }
 }

@@ -159,6 +159,7 @@ export class Exchange {
           body,
           patience,
           signal,
+          expects: "jobs",
         });
         return { ...answer, sentAt, resent };
       } catch (error) {
@@ -208,6 +209,7 @@ export class Exchange {
       const answer = await this.#connection.send<Wire.Exchanged>({ method: "POST", path: PATH, body, patience });
       for (const [i, lease] of leases.entries()) {
         const renewed = answer.body.renewed?.[i];
+        if (renewed?.error?.code === "lease_lost") this.#reportLoss(lease);
         if (renewed) this.#leases.renewed(lease, renewed, sentAt);
         lease.renewedProgress = progress[i];
       }
@@ -217,6 +219,13 @@ export class Exchange {
       else this.#end(error);
     }
     this.#proceed();
+  }
+
+  /** A handler that never returns would otherwise take its slot in silence. */
+  #reportLoss(lease: Lease): void {
+    if (!this.#leases.isAtWork(lease)) return;
+    const detail = `{${lease.name}} has lost its lease, and its handler keeps a slot until it returns`;
+    this.#post({ type: "trouble", problem: { code: "lease_lost", detail } });
   }
 
   #reportOutage(error: OnelaneError): void {

@@ -7,6 +7,7 @@ import { Note } from "./outbox.js";
 export const MOST_JOBS = 500;
 /** In characters. A larger ending goes alone, so that a refusal for its size can be laid on it. */
 const MOST_TEXT = 256 << 10;
+const MOST_PATIENCE = 64 * START_PATIENCE;
 const UNTRIED = '"outcome":"untried"';
 
 /** A job that the worker holds, until its settle is answered. */
@@ -63,6 +64,8 @@ export class Leases {
   readonly #held = new Map<number, Lease>();
   #ended: Lease[] = [];
   #tickets = 0;
+  /** It doubles while not even the first job of a claim begins, or a loop that seldom turns would begin none. */
+  #patience = START_PATIENCE;
 
   constructor(length: number) {
     this.#length = length;
@@ -70,6 +73,12 @@ export class Leases {
 
   get isEmpty(): boolean {
     return this.#held.size === 0 && this.#ended.length === 0;
+  }
+
+  /** Whether a job's handler has been called and has not returned, and its lease has not been refused. */
+  isAtWork(lease: Lease): boolean {
+    const isOpen = this.#held.has(lease.ticket) && lease.ending === undefined && !lease.refused;
+    return isOpen && lease.board.begunAt(lease.index) > 0;
   }
 
   /** Takes in the jobs of a claim whose try was sent at `sentAt`. */
@@ -82,7 +91,7 @@ export class Leases {
       previous = new Lease(job, this.#tickets++, board, index, time, job.follows ? previous : undefined);
       this.#held.set(previous.ticket, previous);
       board.setSafeUntil(index, sentAt + job.lease_ms - this.#length * (1 - USABLE_LEASE));
-      board.setStartBy(index, job.follows ? Number.POSITIVE_INFINITY : time + START_PATIENCE);
+      board.setStartBy(index, job.follows ? Number.POSITIVE_INFINITY : time + this.#patience);
       if (!job.follows) added.runs++;
     }
     return added;
@@ -93,6 +102,7 @@ export class Leases {
     const lease = this.#held.get(ticket);
     if (!lease || lease.ending !== undefined) return; // it was recalled
     lease.succeeded = note === Note.done;
+    if (lease.index === 0 && note !== Note.progress) this.#patience = START_PATIENCE;
     if (note === Note.progress) lease.progress = text;
     else if (note === Note.dropped) this.#forgetFrom(lease);
     else this.end(lease, note === Note.untried ? UNTRIED : text);
@@ -107,7 +117,9 @@ export class Leases {
   recallOverdue(time: number): boolean {
     let any = false;
     for (const lease of this.#held.values()) {
-      if (lease.board.startBy(lease.index) <= time && this.#recall(lease)) any = true;
+      if (lease.board.startBy(lease.index) > time || !this.#recall(lease)) continue;
+      any = true;
+      if (lease.index === 0) this.#patience = Math.min(this.#patience * 2, MOST_PATIENCE);
     }
     return any;
   }

@@ -120,6 +120,7 @@ export class LockKeeper {
     signal?: AbortSignal,
   ): Promise<T> {
     const [path, body] = [`/v1/locks/${action}`, JSON.stringify(request)];
-    return (await this.#connection.send<T>({ method: "POST", path, body, patience, signal })).body;
+    const expects = action === "acquire" ? "fence" : undefined;
+    return (await this.#connection.send<T>({ method: "POST", path, body, patience, signal, expects })).body;
   }
 }

@@ -14,6 +14,8 @@ import { Claim, type Held, type Run } from "./run.js";
 
 /** For how long handlers that never wait may follow each other before the event loop gets a turn. */
 const LONGEST_TURN = 10;
+/** A turn of the event loop that comes this late shows that handlers compute, and so cannot run side by side. */
+const LATE_TURN = 100;
 /** The server may refuse a result of this many characters, so the rest of its run is left for another claim. */
 const LARGE_RESULT = 256 << 10;
 
@@ -32,6 +34,8 @@ export class Dispatcher implements Context {
   readonly #runsForSlot: number;
   readonly #line: (Run | Batch)[] = [];
   #free: number;
+  /** The most slots to claim for: one after a late turn, and twice as many with each delivery. */
+  #reach = Number.POSITIVE_INFINITY;
   #starting = false;
   #short = true;
   /** Resolves at the next turn of the event loop, when the thread is told what has changed. */
@@ -64,6 +68,7 @@ export class Dispatcher implements Context {
     this.received.runs += claim.runs.length;
     this.received.jobs += claim.size;
     this.#short = delivery.short;
+    this.#reach *= 2;
     this.#route(claim.runs);
     this.#tellThread();
   }
@@ -98,15 +103,16 @@ export class Dispatcher implements Context {
     if (!this.#starting && this.#free > 0 && this.#line.length > 0) void this.#startAll();
   }
 
-  /** Each start waits a moment, so that a handler that returned at once has its outcome out before the next can block. */
+  /** Each task gets as far as it can without I/O before the next begins, which may block its outcome or use up its time. */
   async #startAll(): Promise<void> {
     this.#starting = true;
     await undefined; // whoever made the task has yet to finish with it
     while (this.#free > 0 && this.#line.length > 0) {
       const task = this.#line.shift() as Run | Batch;
-      this.#free--;
+      const free = this.#free--;
       void (task instanceof Batch ? this.#workOnBatch(task) : this.#workOnRun(task));
       await this.#overdueTurn();
+      if (this.#free < free && this.#line.length > 0) await new Promise((resolve) => process.nextTick(resolve));
     }
     this.#starting = false;
   }
@@ -143,7 +149,9 @@ export class Dispatcher implements Context {
       held.end(outcome);
       if (outcome.failure) report(outcome.failure.error, job ?? new RunningJob(held, call, payload));
       if (outcome.text.length > LARGE_RESULT) run.head?.end(UNTRIED);
-      if (run.head) await this.#overdueTurn();
+      if (!run.head) break;
+      run.head.startBy(now() + START_PATIENCE);
+      await this.#overdueTurn();
     }
     this.#freeSlot();
     if (run.head) this.#route([run]);
@@ -172,6 +180,7 @@ export class Dispatcher implements Context {
     this.#turn = new Promise((resolve) => {
       setImmediate(() => {
         this.#turn = undefined;
+        if (now() - this.#turnAskedAt > LATE_TURN) this.#reach = 1;
         const room = this.#room();
         const allowed = { runs: this.received.runs + room.runs, jobs: this.received.jobs + room.jobs };
         this.#post({ type: "room", allowed });
@@ -189,6 +198,7 @@ export class Dispatcher implements Context {
       places += room;
       if (room > 0 && slots > 0) slots--;
     }
+    slots = Math.min(slots, this.#reach);
     const jobsForSlot = Math.max(this.#runsForSlot, this.settings.perKey);
     return { runs: slots * this.#runsForSlot + places, jobs: slots * jobsForSlot + places };
   }

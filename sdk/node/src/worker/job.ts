@@ -26,6 +26,8 @@ export interface Job<Payload = unknown> {
   readonly progress: unknown;
   /** Aborted with a TimeoutError, CancelledError, ShutdownError or LeaseLostError. Reading it brings it up to date. */
   readonly signal: AbortSignal;
+  /** For at least how many more milliseconds no other worker can have the job. It is 0 or less once it is lost. */
+  readonly leaseRemaining: number;
   /** Publishes any JSON value of up to 16 KiB, without waiting for the server. */
   setProgress(progress: unknown): void;
 }
@@ -79,6 +81,10 @@ export class RunningJob implements Job {
 
   get signal(): AbortSignal {
     return this.#call.signal;
+  }
+
+  get leaseRemaining(): number {
+    return this.#held.leaseRemaining;
   }
 
   setProgress(progress: unknown): void {

@@ -33,6 +33,14 @@ export function outcomeOfResult(result: unknown): Outcome {
 
 /** Returns the outcome of a handler that threw. `reason` is why it had been told to stop, if it had. */
 export function outcomeOfThrow(thrown: unknown, reason: OnelaneError | undefined, lost: boolean): Outcome {
+  try {
+    return judge(thrown, reason, lost);
+  } catch (cause) {
+    return judge(new Error("the handler threw a value that cannot be read", { cause }), reason, lost);
+  }
+}
+
+function judge(thrown: unknown, reason: OnelaneError | undefined, lost: boolean): Outcome {
   const failure = { error: thrown };
   if (lost) return { ...DROPPED, failure };
   if (reason?.code === "shutdown" || (reason?.code === "cancelled" && isInterruption(thrown, reason))) {

@@ -87,6 +87,11 @@ export class Held {
     return this.place > this.run.cut;
   }
 
+  get leaseRemaining(): number {
+    const safeUntil = this.claim.board.safeUntil(this.index);
+    return safeUntil === 0 ? 0 : safeUntil - now();
+  }
+
   isLost(time = now()): boolean {
     return time >= this.claim.board.safeUntil(this.index);
   }

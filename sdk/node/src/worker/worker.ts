@@ -11,6 +11,7 @@ import { startThread } from "../thread/start.js";
 import { Dispatcher } from "./dispatcher.js";
 import { untilDrained } from "./drain.js";
 import { type Settings, settingsOf, type WorkerOptions } from "./options.js";
+import { onSignal } from "./signals.js";
 
 /** What stops a worker, beside `stop()`. */
 export interface RunOptions {
@@ -28,7 +29,6 @@ interface Host {
   checkOpen(): void;
 }
 
-const SIGNALS = ["SIGTERM", "SIGINT"] as const;
 /** The least time for the last answers, which matters only if the lease is very short. */
 const SETTLING = 1000;
 
@@ -59,14 +59,14 @@ export class Worker implements AsyncDisposable {
     if (this.#stop.signal.aborted || signal?.aborted) return;
 
     const stop = () => this.#stop.abort();
-    if (handleSignals) for (const name of SIGNALS) process.on(name, stop);
+    const leaveSignals = handleSignals ? onSignal(stop) : undefined;
     signal?.addEventListener("abort", stop);
-    this.#stop.signal.addEventListener("abort", () => {
-      for (const name of SIGNALS) process.off(name, stop);
-      signal?.removeEventListener("abort", stop);
-    });
     this.#host.running.add(this);
-    this.#running = this.#work().finally(() => this.#host.running.delete(this));
+    this.#running = this.#work().finally(() => {
+      leaveSignals?.();
+      signal?.removeEventListener("abort", stop);
+      this.#host.running.delete(this);
+    });
     return this.#running;
   }
 

@@ -1,0 +1,82 @@
+// Handlers that keep the event loop from turning.
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { setImmediate as turn } from "node:timers/promises";
+import { Client, defineKind } from "onelane";
+import { z } from "zod";
+import { all, block, drain, folder, nodeSync, range, serve, token } from "./rig.js";
+
+/** Returns what `action` makes of a client in another process, without letting this one's event loop turn. */
+function meanwhile(t, { url }, action, input) {
+  const program = `const client = new (require("onelane").Client)(${JSON.stringify({ url, token })});
+    (${action})(client, ${JSON.stringify(input)}).then((output) => console.log(JSON.stringify(output)))`;
+  return JSON.parse(nodeSync(["-e", program], { cwd: folder(t) }));
+}
+
+test("handlers that compute are given one job at a time, and lanes keep their order", async (t) => {
+  const client = await serve(t);
+  await client.enqueueMany(range(8).map((payload) => ({ kind: "k", key: `key${payload % 4}`, payload })));
+  const [lanes, held] = [range(4).map(() => []), []];
+  const k = (job) => {
+    lanes[job.payload % 4].push([job.payload, job.attempt]);
+    // One has begun, and the one before may not have been settled yet.
+    held.push(meanwhile(t, client, async (other) => (await other.queues.get("default")).counts.running));
+    block(held.length === 1 ? 2000 : 150);
+  };
+  await drain(client, { handlers: { k } });
+  assert.deepEqual(
+    lanes,
+    range(4).map((key) => [key, key + 4].map((payload) => [payload, 1])),
+  );
+  assert.ok(Math.min(...held.slice(1, 4)) <= 2, `it held ${held}`);
+});
+
+test("a job gets its turn beside a handler that seldom yields", async (t) => {
+  const client = await serve(t);
+  await client.enqueue("long");
+  let ran = false;
+  const long = async () => {
+    await client.enqueue("short", null, { delay: 300 });
+    for (let pauses = 0; !ran && pauses < 10; pauses++) {
+      block(1800);
+      await turn();
+    }
+    return ran;
+  };
+  await drain(client, { handlers: { long, short: () => (ran = true) } });
+  const [job] = await all(client.jobs.list({ kind: "long" }));
+  assert.equal(job.result, true);
+});
+
+test("a schema or a middleware does not let a job begin before the last has ended", async (t) => {
+  const { url } = await serve(t);
+  const events = [];
+  const handle = async (job, next) => {
+    await next(job);
+    events.push("end");
+  };
+  const client = new Client({ url, token, middleware: [{ handle }] });
+  const kind = defineKind("k", { schema: z.number().refine(() => events.push("begin")) });
+  await client.enqueueMany(range(3).map((payload) => ({ kind: "k", payload })));
+  await drain(client, { handlers: [kind.handle(() => {})] });
+  assert.equal(events.join(" "), "begin end begin end begin end");
+});
+
+test("the rest of a run goes back while another key's handler hangs the loop", async (t) => {
+  const client = await serve(t);
+  const [, follower] = await client.enqueueMany(range(2).map((payload) => ({ kind: "k", key: "a", payload })));
+  const untilBack = async (other, id) => {
+    for (const deadline = Date.now() + 20_000; Date.now() < deadline; await new Promise((go) => setTimeout(go, 50))) {
+      if ((await other.jobs.get(id)).state === "waiting") return true;
+    }
+    return false;
+  };
+  let wentBack;
+  const k = (job) => {
+    if (job.payload > 0) return;
+    process.nextTick(() => (wentBack = meanwhile(t, client, untilBack, follower.id)));
+    block(50); // so that the loop is owed a turn
+  };
+  await drain(client, { perKey: 2, handlers: { k } });
+  assert.equal(wentBack, true);
+});
