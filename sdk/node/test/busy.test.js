@@ -6,29 +6,25 @@ import { Client, defineKind } from "onelane";
 import { z } from "zod";
 import { all, block, drain, folder, nodeSync, range, serve, token } from "./rig.js";
 
-/** Returns what `action` makes of a client in another process, without letting this one's event loop turn. */
-function meanwhile(t, { url }, action, input) {
-  const program = `const client = new (require("onelane").Client)(${JSON.stringify({ url, token })});
-    (${action})(client, ${JSON.stringify(input)}).then((output) => console.log(JSON.stringify(output)))`;
-  return JSON.parse(nodeSync(["-e", program], { cwd: folder(t) }));
-}
-
 test("handlers that compute are given one job at a time, and lanes keep their order", async (t) => {
   const client = await serve(t);
   await client.enqueueMany(range(8).map((payload) => ({ kind: "k", key: `key${payload % 4}`, payload })));
-  const [lanes, held] = [range(4).map(() => []), []];
+  const lanes = range(4).map(() => []);
+  let lastEnd = 0;
   const k = (job) => {
     lanes[job.payload % 4].push([job.payload, job.attempt]);
-    // One has begun, and the one before may not have been settled yet.
-    held.push(meanwhile(t, client, async (other) => (await other.queues.get("default")).counts.running));
-    block(held.length === 1 ? 2000 : 150);
+    const previousEnd = lastEnd;
+    block(previousEnd === 0 ? 2000 : 150);
+    lastEnd = Date.now();
+    return previousEnd;
   };
   await drain(client, { handlers: { k } });
   assert.deepEqual(
     lanes,
     range(4).map((key) => [key, key + 4].map((payload) => [payload, 1])),
   );
-  assert.ok(Math.min(...held.slice(1, 4)) <= 2, `it held ${held}`);
+  const claimedAhead = (await all(client.jobs.list())).filter((job) => job.startedAt < job.result);
+  assert.ok(claimedAhead.length <= 3, `${claimedAhead.length} were claimed while the one before was at work`);
 });
 
 test("a job gets its turn beside a handler that seldom yields", async (t) => {
@@ -61,6 +57,13 @@ test("a schema or a middleware does not let a job begin before the last has ende
   await drain(client, { handlers: [kind.handle(() => {})] });
   assert.equal(events.join(" "), "begin end begin end begin end");
 });
+
+/** Returns what `action` makes of a client in another process, without letting this one's event loop turn. */
+function meanwhile(t, { url }, action, input) {
+  const program = `const client = new (require("onelane").Client)(${JSON.stringify({ url, token })});
+    (${action})(client, ${JSON.stringify(input)}).then((output) => console.log(JSON.stringify(output)))`;
+  return JSON.parse(nodeSync(["-e", program], { cwd: folder(t) }));
+}
 
 test("the rest of a run goes back while another key's handler hangs the loop", async (t) => {
   const client = await serve(t);
