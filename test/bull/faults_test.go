@@ -68,7 +68,7 @@ func TestWhatAKilledBridgeLeftActiveGoesFirstAndNeverStalls(t *testing.T) {
 	t.Parallel()
 	eachLibrary(t, func(r *rig) {
 		r.work()
-		call[any](r, "checkStalled", nil)
+		call[any](r, "checkStalled", 0)
 		r.addScans(3, 0, 5)
 		r.intercept((*testenv.Process).Kill)
 		r.addScans(3, 5, 10)
@@ -100,6 +100,59 @@ func TestAFrozenBridgeNeitherRepeatsAJobNorEndsItsNamesake(t *testing.T) {
 		frozen.Thaw(r)
 		r.awaitCount("completed", 2)
 		r.expectRan("k", 0, 1, 2, 3)
+	})
+}
+
+// lapse does to the locks of the source's jobs what five minutes with no bridge would.
+func (r *rig) lapse(ids []string) {
+	for _, id := range ids {
+		lock := "bull:scans:" + id + ":lock"
+		if left := r.redis.Client(r).PTTL(r.Context(), lock).Val(); left <= 0 || left > 5*time.Minute {
+			r.Fatalf("the lock of job %s has %s left", id, left)
+		}
+		r.redis.Do(r, "DEL", lock)
+	}
+}
+
+func TestOrdinaryWorkersGetTheJobsOfABridgeThatNeverReturns(t *testing.T) {
+	t.Parallel()
+	eachLibrary(t, func(r *rig) {
+		ids := r.add(scan("k", 0), scan("k", 1))
+		r.intercept((*testenv.Process).Kill)
+		r.lapse(ids)
+		call[any](r, "checkStalled", 1)
+		r.awaitCount("waiting", 2)
+	})
+}
+
+func TestLocksAreKeptAliveWhileOnelaneIsDown(t *testing.T) {
+	t.Parallel()
+	eachLibrary(t, func(r *rig) {
+		lock := "bull:scans:" + r.add(scan("k", 0))[0] + ":lock"
+		r.intercept(func(*testenv.Process) { r.server.Kill() })
+		redis := r.redis.Client(r)
+		r.must(redis.Expire(r.Context(), lock, 2*time.Minute).Err())
+		testenv.Eventually(r, "a renewal", func() bool { return redis.TTL(r.Context(), lock).Val() > 2*time.Minute })
+	})
+}
+
+func TestARetriedJobDoesNotInheritItsLastMark(t *testing.T) {
+	t.Parallel()
+	eachLibrary(t, func(r *rig) {
+		ids := r.add(scan("k", 1))
+		first := r.bridge("--hold")
+		r.awaitJobs(1)
+		r.must(r.client.Cancel(r.Context(), r.jobs(queue)[0].ID))
+		r.awaitCount("failed", 1)
+		first.Kill()
+
+		call[any](r, "retry", ids[0])
+		call[any](r, "take", nil)
+		r.redis.Do(r, "DEL", "bull:scans:"+ids[0]+":lock")
+		r.work()
+		r.bridge("--hold")
+		r.expectText("the result", r.ending(ids[0]), "10")
+		r.expectRan("k", 1)
 	})
 }
 
@@ -163,7 +216,9 @@ func TestABridgeThatIsDownForLongerThanRequestIdsLast(t *testing.T) {
 		r.flags = []string{"--hold"}
 		held := r.add(scan("held", 1))[0]
 		first := r.bridge()
-		r.awaitJobs(1)
+		testenv.Eventually(r, "the job to be held", func() bool {
+			return strings.Contains(r.redis.Client(r).Get(r.Context(), "bull:scans:"+held+":lock").Val(), "jobId")
+		})
 		first.Terminate(r)
 		first.Wait(r)
 
@@ -171,6 +226,7 @@ func TestABridgeThatIsDownForLongerThanRequestIdsLast(t *testing.T) {
 		_, forward := r.intercept((*testenv.Process).Kill)
 		forward()
 		time.Sleep(window)
+		r.lapse(append(ids, held))
 
 		r.work()
 		r.bridge()
@@ -193,6 +249,17 @@ func TestAChangedMappingDoesNotRepeatAJob(t *testing.T) {
 		if jobs := r.jobs(queue); len(jobs) != 1 {
 			r.Errorf("Onelane has %d jobs", len(jobs))
 		}
+	})
+}
+
+func TestAJobThatFailsAfterItMayHaveArrivedSaysSo(t *testing.T) {
+	t.Parallel()
+	eachLibrary(t, func(r *rig) {
+		id := r.add(scan("k", 1))[0]
+		_, forward := r.intercept((*testenv.Process).Kill)
+		forward()
+		r.command("--key-field", "missing")
+		r.expectText("the ending", r.ending(id), "failed: ", "data.missing", "may have reached Onelane", "bull:scans:1:")
 	})
 }
 

@@ -1,9 +1,11 @@
 package bull_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/onelane-go/onelane"
+	"github.com/onelane-go/onelane/internal/testkit/testenv"
 )
 
 func TestAHeldJobEndsAsItsOnelaneJobDoes(t *testing.T) {
@@ -36,6 +38,14 @@ func TestAHeldJobEndsAsItsOnelaneJobDoes(t *testing.T) {
 		call[any](r, "retry", ids[1])
 		r.expectText("the retried job's ending", r.ending(ids[1]), "failed: no stock on attempt 2")
 	})
+}
+
+func TestAKeyThatCrowdsOutTheOthersIsNamed(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "bullmq", nil)
+	r.addScans(1, 0, 5)
+	bridge := r.bridge("--hold", "--max-active", "4")
+	testenv.Eventually(r, "a report", func() bool { return strings.Contains(bridge.Output(), "4 are of the lane scans k0") })
 }
 
 func TestNoMoreJobsAreHeldThanTheLimit(t *testing.T) {

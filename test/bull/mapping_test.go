@@ -31,6 +31,9 @@ func TestOptionsAreCarriedOver(t *testing.T) {
 			{object{"priority": 1}, fmt.Sprint(first, usual)},
 			{object{"priority": 5000}, fmt.Sprint(last, usual)},
 			{object{"timeout": 1500}, "0 1 fixed 1ms " + timeout},
+			{object{"timeout": "1500"}, "0 1 fixed 1ms " + timeout},
+			{object{"timeout": -1}, "0" + usual},
+			{object{"backoff": 7_200_000}, "0 1 fixed 2h0m0s 30m0s"},
 			{object{"jobId": strings.Repeat("é", 600)}, "0" + usual},
 		}
 		r.bridge()
@@ -64,7 +67,7 @@ func TestAJobThatCannotBeEnqueuedFailsAlone(t *testing.T) {
 			{"padding", strings.Repeat("x", 1<<20), "payload"},
 			{"corrupt", true, "not JSON"},
 		} {
-			bad := scan("k", -1).with(object{"attempts": 5})
+			bad := scan("k", -1).with(object{"attempts": 5, "removeOnFail": true})
 			bad.Data[c.field] = c.value
 			id := r.add(scan("k", n), bad)[1]
 			reasons[id] = c.reason
@@ -158,15 +161,35 @@ func TestTheBridgeIsAFunction(t *testing.T) {
 	})
 }
 
+func TestAWrongPasswordIsInNoError(t *testing.T) {
+	t.Parallel()
+	eachLibrary(t, func(r *rig) {
+		source := testenv.StartRedis(r)
+		source.Do(r, "CONFIG", "SET", "requirepass", "right")
+		cmd := checkout.Node(r, "test/bull/function.cjs", r.library, strings.Replace(source.URL(), "//", "//:secret@", 1))
+		_, err := cmd.StdinPipe()
+		r.must(err)
+		program := r.start(cmd)
+		if code := program.Wait(r); code != 1 || strings.Contains(program.Output(), "secret") {
+			r.Errorf("the program ended with %d, or printed the password", code)
+		}
+		r.expectText("the error", program.Output(), "WRONGPASS")
+	})
+}
+
 func TestAWrongSettingIsAnErrorAtOnce(t *testing.T) {
 	t.Parallel()
 	eachLibrary(t, func(r *rig) {
 		nowhere := testenv.Addr(testenv.FreePort(r))
 		for _, c := range [][3]string{
-			{"--from", "bee", "from"},
-			{"--max-active", "many", "maxActive"},
-			{"--lease", "soon", "lease"},
+			{"--from", "bee", "--from"},
+			{"--max-active", "many", "--max-active"},
+			{"--lease", "soon", "--lease"},
 			{"--to", "two words", "--to"},
+			{"--queue", "two words", "--to"},
+			{"--hold", "redis://:secret@" + nowhere, "flags"},
+			{"--redis", "redis://:secret%@" + nowhere, "--redis"},
+			{"--redis", "redis://:secret@" + nowhere + "/first", "--redis"},
 			{"--redis", "http://:secret@" + nowhere, "--redis"},
 			{"--redis", "redis://:secret@" + nowhere, "ECONNREFUSED"},
 			{"--url", "http://" + nowhere, nowhere},

@@ -41,9 +41,9 @@ const calls = {
     if (isBull) queue.settings.lockDuration = 3_600_000;
     await worker.getNextJob("old worker");
   },
-  // Looks for stalled jobs as an ordinary worker does, allowing none.
-  async checkStalled() {
-    const settings = { stalledInterval: 1, maxStalledCount: 0 };
+  // Looks for stalled jobs as an ordinary worker does.
+  async checkStalled(maxStalledCount) {
+    const settings = { stalledInterval: 1, maxStalledCount };
     if (!isBull) return new Worker(name, null, { connection, ...settings }).startStalledCheckTimer();
     Object.assign(queue.settings, settings);
     queue.startMoveUnlockedJobsToWait();

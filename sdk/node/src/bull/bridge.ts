@@ -8,7 +8,7 @@ import { isPlainObject } from "../json.js";
 import { invalid } from "../problems.js";
 import { openBull } from "./bull.js";
 import { openBullMQ } from "./bullmq.js";
-import type { MappedJob } from "./mapping.js";
+import { type MappedJob, NAME, NAME_RULE } from "./mapping.js";
 import { ActiveList } from "./marks.js";
 import type { Source, SourceJob } from "./source.js";
 import type { Bridge } from "./transfer.js";
@@ -36,12 +36,16 @@ export interface BridgeOptions<Data = unknown> {
   name?: string | undefined;
   /** Stops the bridge, which gives the jobs in flight 5 s. Held jobs stay active for the next one. */
   signal?: AbortSignal | undefined;
-  /** Hears of each job that the bridge fails, and of outages. By default they go to standard error. */
+  /** Hears of outages, each job that the bridge fails, and a key that fills `maxActive`. Standard error by default. */
   onError?: ((error: Error) => void) | undefined;
 }
 
+export const MOST_ACTIVE = 10_000;
+export const LEASE_RANGE = [100, 24 * 3600 * 1000] as const;
+
 const STOP_MS = 5000;
 const RETRY_MS = 1000;
+const LONGEST_RENEWAL_MS = 10_000;
 
 /** The codes that mean a wrong URL, token or setting. */
 const FATAL = ["invalid", "too_large", "unauthorized", "forbidden", "not_found", "unsupported"];
@@ -57,8 +61,9 @@ export function bridge<Data = unknown>(options: BridgeOptions<Data>): Promise<vo
 
 export async function runBridge(options: BridgeOptions, load: (from: string) => Promise<unknown>): Promise<void> {
   check(options);
-  const { client, from, queue, map = () => ({}), hold = false, maxActive = 1000, onError = print } = options;
-  const lease = milliseconds(options.lease ?? "10s", "lease", 100, 24 * 3600 * 1000);
+  const { client, from, queue, map = () => ({}), hold = false, maxActive = 1000 } = options;
+  const onError = (error: Error) => (options.onError ?? print)(withoutSecrets(error));
+  const lease = milliseconds(options.lease ?? "10s", "lease", ...LEASE_RANGE);
   const stop = options.signal ?? new AbortController().signal;
   const library = await load(from);
   // A tenth is left for clocks that differ, and for a request that is slow to arrive.
@@ -68,10 +73,16 @@ export async function runBridge(options: BridgeOptions, load: (from: string) => 
   const closed = new AbortController();
   try {
     const active = await connect(source);
-    source.events.on("error", (error) => closed.signal.aborted || onError(error));
+    const report = (error: Error) => closed.signal.aborted || onError(error);
+    source.events.on("error", report);
+    // A turn renews the jobs' locks as it goes, but there is none while Onelane is down.
+    const renewals = setInterval(() => active.read().catch(report), Math.min(lease, LONGEST_RENEWAL_MS));
+    closed.signal.addEventListener("abort", () => clearInterval(renewals));
     const name = options.name ?? source.keyPrefix.slice(0, -1);
     const parts = { client, source, active, name, queue, map, hold, maxActive, resendWindow, onError };
     await Promise.race([takeTurns(parts, lease, stop, closed.signal), stoppedForLong(stop, closed.signal)]);
+  } catch (error) {
+    throw withoutSecrets(error as Error);
   } finally {
     closed.abort();
     await source.close();
@@ -121,7 +132,7 @@ function check(options: BridgeOptions): void {
     queueOptions: anything,
     map: callable,
     hold: flag,
-    maxActive: integer(1, 10_000),
+    maxActive: integer(1, MOST_ACTIVE),
     lease: anything,
     name: filled,
     signal: abortSignal,
@@ -131,10 +142,17 @@ function check(options: BridgeOptions): void {
   if (typeof client?.enqueue !== "function") throw invalid("client", "must be a Client");
   if (from !== "bull" && from !== "bullmq") throw invalid("from", 'must be "bull" or "bullmq"');
   filled(queue, "queue");
+  if (!options.map && !NAME.test(queue))
+    throw invalid("map", `must name a queue of ${NAME_RULE}, as the source's is not`);
   if (!isPlainObject(queueOptions)) throw invalid("queueOptions", "must be an object that says where Redis is");
+}
+
+/** An error of ioredis carries its command, which may be AUTH. One for a host of several addresses has no message. */
+function withoutSecrets(error: NodeJS.ErrnoException): Error {
+  return error instanceof OnelaneError ? error : new Error(error.message || error.code || String(error));
 }
 
 /** As JSON, so that a job's text cannot drive the terminal. */
 function print(error: Error): void {
-  console.error("onelane bridge:", JSON.stringify(error.message || String(error)));
+  console.error("onelane bridge:", JSON.stringify(error.message));
 }

@@ -4,6 +4,7 @@ import {
   allEnded,
   ifUnreadable,
   LOCK_DURATION,
+  LONGEST,
   type Source,
   type SourceJob,
   UNREADABLE,
@@ -26,7 +27,7 @@ export function openBull(module: unknown, name: string, options: Bull.QueueOptio
   const withLock = (token: string): Queue => Object.create(queue, { token: { value: token } });
 
   function wrap(job: Bull.Job): ActiveJob {
-    const { priority, timeout, repeat } = job.opts;
+    const { priority, timeout = 0, repeat } = job.opts;
     return {
       job: job as SourceJob,
       defect: Number.isNaN(job.timestamp) ? UNREADABLE : undefined,
@@ -34,7 +35,7 @@ export function openBull(module: unknown, name: string, options: Bull.QueueOptio
         kind: job.name === "__default__" ? name : job.name,
         // Jobs with a priority run before those with none.
         priority: priority ? Math.min(Math.max(101 - Math.round(priority), 1), 100) : 0,
-        timeout: timeout || undefined,
+        timeout: timeout > 0 ? Math.min(timeout, LONGEST) : undefined,
       },
       scheduleNext: async () => repeat && queue.nextRepeatableJob(job.name, job.data, job.opts),
       complete(lock, result) {

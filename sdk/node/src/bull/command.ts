@@ -3,9 +3,11 @@ import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { parseArgs } from "node:util";
 import { Client } from "../client.js";
+import { milliseconds } from "../duration.js";
+import { filled, integer } from "../fields.js";
 import { invalid } from "../problems.js";
-import { type BridgeOptions, runBridge } from "./bridge.js";
-import type { Mapping } from "./mapping.js";
+import { type BridgeOptions, LEASE_RANGE, MOST_ACTIVE, runBridge } from "./bridge.js";
+import { type Mapping, NAME, NAME_RULE } from "./mapping.js";
 
 const USAGE = `Usage: onelane bridge --from bull|bullmq --queue NAME --redis URL [flags]
 
@@ -46,14 +48,20 @@ const FLAGS = {
 
 /** Runs `onelane bridge` until SIGTERM or SIGINT. */
 export async function main(args: string[]): Promise<number> {
-  const flags = parseArgs({ args, options: FLAGS }).values;
+  const { values: flags, positionals } = parseArgs({ args, options: FLAGS, allowPositionals: true });
+  // parseArgs would repeat the argument, which may be a URL with a password.
+  if (positionals.length > 0) throw invalid("bridge", "takes only flags: see --help");
   if (flags.help) {
     console.log(USAGE);
     return 0;
   }
   const { from, queue, hold, lease, name, prefix } = flags;
+  if (from !== "bull" && from !== "bullmq") throw invalid("--from", "must be bull or bullmq");
+  filled(queue, "--queue");
+  if (lease !== undefined) milliseconds(lease, "--lease", ...LEASE_RANGE);
   const queueOptions = { prefix, ...connectionOptions(from, flags.redis ?? process.env.REDIS_URL) };
   const maxActive = Number(flags["max-active"]);
+  integer(1, MOST_ACTIVE)(maxActive, "--max-active");
   const map = await mappingOf(flags);
 
   const stop = new AbortController();
@@ -79,13 +87,15 @@ async function importInstalled(name: string): Promise<unknown> {
   return import(pathToFileURL(path).href);
 }
 
-function connectionOptions(from: string | undefined, url = ""): object {
+function connectionOptions(from: string, url = ""): object {
   // The URL may hold a password, so no message repeats it.
   if (!/^rediss?:\/\/[^/]/.test(url) || !URL.canParse(url))
     throw invalid("--redis", "must be a redis:// or rediss:// URL");
+  const { protocol, hostname, port, username, password, pathname, searchParams } = new URL(url);
+  if (!/^\/?\d*$/.test(pathname)) throw invalid("--redis", "its path must be the number of a database");
+  if (/%(?![\da-f]{2})/i.test(url)) throw invalid("--redis", "a % in it must be written as %25");
   if (from !== "bull") return { connection: { url } };
   // Bull's own reading of a URL drops the TLS of rediss.
-  const { protocol, hostname, port, username, password, pathname, searchParams } = new URL(url);
   const redis = {
     host: hostname.replace(/^\[|\]$/g, ""),
     port: Number(port || 6379),
@@ -97,12 +107,13 @@ function connectionOptions(from: string | undefined, url = ""): object {
   return { redis: { ...redis, ...Object.fromEntries(searchParams) } };
 }
 
-async function mappingOf(flags: { to?: string; kind?: string; "key-field"?: string; map?: string }): Promise<Mapping> {
+async function mappingOf(
+  flags: Partial<Record<"queue" | "to" | "kind" | "key-field" | "map", string>>,
+): Promise<Mapping> {
   const { to: queue, kind, "key-field": keyField } = flags;
-  // A slip here would fail every job.
-  for (const flag of ["to", "kind"] as const) {
-    if (!/^[\w.:-]{1,100}$/.test(flags[flag] ?? "unset"))
-      throw invalid(`--${flag}`, "must be 1 to 100 of A-Z a-z 0-9 . _ : -");
+  const names = { "--to": queue ?? (flags.map ? undefined : flags.queue), "--kind": kind };
+  for (const [flag, name] of Object.entries(names)) {
+    if (name !== undefined && !NAME.test(name)) throw invalid(flag, `must give a name of ${NAME_RULE}`);
   }
   if (keyField === "") throw invalid("--key-field", "must name a field");
   const map: Mapping = flags.map ? (await import(pathToFileURL(flags.map).href)).default : () => ({});

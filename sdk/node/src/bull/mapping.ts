@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import type { JobOptions } from "../enqueue/options.js";
-import type { ActiveJob, SourceJob } from "./source.js";
+import { type ActiveJob, LONGEST, type SourceJob } from "./source.js";
 
 /** What a mapping says of a job: any option of `enqueue`, and its kind and payload. The rest is carried over. */
 export interface MappedJob extends JobOptions {
@@ -15,8 +15,11 @@ export type Mapping<Data = unknown> = (job: SourceJob<Data>) => MappedJob | Prom
 /** A job that is ready to be enqueued. */
 export type Spec = MappedJob & { kind: string; queue: string; requestId: string };
 
+/** What Onelane takes as a queue or a kind. The source takes more, and a wrong one would fail every job. */
+export const NAME = /^[\w.:-]{1,100}$/;
+export const NAME_RULE = "1 to 100 of A-Z a-z 0-9 . _ : -";
+
 const MAX_ATTEMPTS = 1_000_000;
-const LONGEST = 3650 * 24 * 3600 * 1000;
 
 /** Returns what a source job becomes. `name` is the bridge's. */
 export async function specOf(active: ActiveJob, bridge: { name: string; queue: string; map: Mapping }): Promise<Spec> {

@@ -44,8 +44,11 @@ export interface Source {
   close(): Promise<void>;
 }
 
-/** A job's lock outlasts any outage, so that the source never counts the job as stalled or hands it out again. */
-export const LOCK_DURATION = 3650 * 24 * 3600 * 1000;
+/** How long after the last bridge has gone an ordinary worker may take its jobs, as stalled ones. */
+export const LOCK_DURATION = 5 * 60 * 1000;
+
+/** The longest duration that Onelane takes. */
+export const LONGEST = 3650 * 24 * 3600 * 1000;
 
 export const UNREADABLE = "its data is missing, or is not JSON";
 

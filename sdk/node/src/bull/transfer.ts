@@ -78,7 +78,7 @@ export class Transfer {
     if (!this.#mark && !(await this.#adopt())) return false;
     const jobId = this.#mark?.jobId;
     if (jobId) return this.#watch(jobId);
-    return typeof this.#spec === "string" ? this.#refuse(this.#spec) : this.#enqueue(this.#spec);
+    return typeof this.#spec === "string" ? this.#refuse(this.#spec, this.#mark?.sent) : this.#enqueue(this.#spec);
   }
 
   forget(): void {
@@ -97,14 +97,14 @@ export class Transfer {
     const sent = earlier ?? { to: addressOf(options), since: Date.now() };
     if (!(await this.#record({ sent }))) return false;
     // Checked last, and on the wall clock, so that it also stops a bridge that was frozen or suspended just now.
-    if (Date.now() - sent.since > resendWindow) return this.#refuse(inDoubt(sent), true);
+    if (Date.now() - sent.since > resendWindow) return this.#refuse("it is too late for a repeat to be noticed", sent);
 
     const triedAt = Date.now();
     let jobId: string;
     try {
       jobId = (await client.enqueue(kind, payload, options)).id;
     } catch (error) {
-      if (isRefusal(error)) return this.#refuse(error.message);
+      if (isRefusal(error)) return this.#refuse(error.message, earlier);
       if (!(error instanceof LaneFullError)) throw error;
       // It was not in Onelane just now. Only an earlier try that is still under way could yet put it there.
       await this.#record({ sent: earlier && { ...earlier, since: triedAt } });
@@ -136,8 +136,10 @@ export class Transfer {
     return this.#end(this.#job.fail(this.#lock, reason || `the Onelane job ${jobId} is ${job.state}`, false));
   }
 
-  async #refuse(reason: string, keep = false): Promise<boolean> {
-    const failed = await this.#end(this.#job.fail(this.#lock, `onelane bridge: ${reason}`, keep));
+  /** The job is kept despite `removeOnFail`, since the source may have the only copy. */
+  async #refuse(cause: string, sent?: Mark["sent"]): Promise<boolean> {
+    const reason = sent ? `${cause}. ${inDoubt(sent)}` : cause;
+    const failed = await this.#end(this.#job.fail(this.#lock, `onelane bridge: ${reason}`, true));
     if (failed) this.#report(`has failed: ${reason}`);
     return failed;
   }
@@ -181,7 +183,7 @@ function isRefusal(error: unknown): error is OnelaneError {
 
 function inDoubt({ to, since }: NonNullable<Mark["sent"]>): string {
   return (
-    `it may have reached Onelane at ${new Date(since).toISOString()}, too long ago for a repeat to be noticed. ` +
+    `It may have reached Onelane at ${new Date(since).toISOString()}. ` +
     `Retry it unless the queue ${to.queue} has had a job with the request id ${to.requestId}`
   );
 }

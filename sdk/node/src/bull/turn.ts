@@ -19,6 +19,7 @@ export class Turn {
   readonly #lock: Lock;
   readonly #interrupted = new AbortController();
   #transfers = new Map<string, Transfer>();
+  #reportedLane: string | undefined;
 
   constructor(bridge: Bridge, lock: Lock) {
     this.#context = { ...bridge, turn: randomUUID(), interrupt: (error) => this.#interrupted.abort(error) };
@@ -43,7 +44,7 @@ export class Turn {
     const { source, maxActive, turn } = this.#context;
     for (let waited = 0; waited < REREAD_MS && !stop.aborted; waited += POLL_MS) {
       this.#checkStillOurs();
-      const room = maxActive - [...this.#transfers.values()].filter((transfer) => !transfer.ended).length;
+      const room = maxActive - this.#unended().length;
       if (room > 0 && (await source.fetch(lockOf({ turn }), Math.min(room, BATCH)))) return;
       await sleep(POLL_MS);
     }
@@ -61,6 +62,24 @@ export class Turn {
       lanes.set(name, lane);
     }
     await allEnded([...lanes.values()].map((lane) => this.#advance(lane)));
+    this.#reportCrowding();
+  }
+
+  /** The source hands out jobs only in its own order, so a lane that takes up the room holds up every other. */
+  #reportCrowding(): void {
+    const { maxActive, name, onError } = this.#context;
+    const active = this.#unended();
+    if (active.length < maxActive) return;
+    const counts = new Map<string, number>();
+    for (const { lane } of active) if (lane) counts.set(lane, (counts.get(lane) ?? 0) + 1);
+    const [lane, count] = [...counts].find(([, count]) => count > Math.max(active.length / 2, 1)) ?? [];
+    if (!lane || lane === this.#reportedLane) return;
+    this.#reportedLane = lane;
+    onError(new Error(`${name} has its limit of ${maxActive} active jobs, and ${count} are of the lane ${lane}`));
+  }
+
+  #unended(): Transfer[] {
+    return [...this.#transfers.values()].filter((transfer) => !transfer.ended);
   }
 
   /** One job at a time: in a shared request a job could be refused, as by a full lane, and the next be let in. */
