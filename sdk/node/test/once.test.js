@@ -82,9 +82,11 @@ test("it loads, and its types compile, where there is no driver", (t) => {
   for (const part of ["package.json", "dist"]) {
     cpSync(join(folderOf("onelane"), part), join(dir, "node_modules/onelane", part), { recursive: true });
   }
-  for (const file of ["use.mts", "use.cts"]) writeFileSync(join(dir, file), 'export * from "onelane/once";');
-  typeCheck(dir, "use.mts", "use.cts");
-  node(dir, "--eval", 'require("onelane/once"); import("onelane/once")');
+  const source = 'export * from "onelane/once"; export * from "onelane/outbox";';
+  for (const file of ["use.mts", "use.cts"]) writeFileSync(join(dir, file), source);
+  typeCheck(dir, "--lib", "esnext,dom", "use.mts", "use.cts");
+  for (const entry of ["onelane/once", "onelane/outbox"])
+    node(dir, "--eval", `require("${entry}"); import("${entry}")`);
 });
 
 test("a write's transaction has its driver's type", () => {

@@ -52,7 +52,8 @@ def test_the_schemas_are_those_of_the_vectors():
 
 @on("sqlite")
 def test_no_driver_is_imported_at_load():
-    code = "import sys, onelane.once; print({'psycopg', 'pymysql', 'pymongo', 'bson', 'sqlite3'} & set(sys.modules))"
+    drivers = {"psycopg", "pymysql", "pymongo", "bson", "sqlite3"}
+    code = f"import sys, onelane.once, onelane.outbox; print({drivers} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
