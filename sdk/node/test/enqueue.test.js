@@ -125,6 +125,18 @@ test("concurrent callers share requests, and keep their order for a key though r
     );
 });
 
+test("a proxy's refusal of a resend is not taken to mean that nothing was written", async (t) => {
+  const server = await serve(t);
+  let enqueues = 0;
+  const client = await through(t, server, async (_, pass) => {
+    if (++enqueues === 2) return { status: 404, body: "no upstream" };
+    const answer = await pass();
+    return enqueues === 1 ? undefined : answer;
+  });
+  assert.equal((await client.enqueue("k", 1, { key: "a" })).outcome, "created");
+  assert.deepEqual(await lane(server, "a"), [1]);
+});
+
 test("one caller's bad job fails no other's", async (t) => {
   const client = await serve(t);
   const results = await Promise.allSettled([

@@ -1,5 +1,5 @@
 import { now } from "../clock.js";
-import { type Connection, Sender, within } from "../connection.js";
+import { type Connection, isOutage, Sender, within } from "../connection.js";
 import { OnelaneError, TooLargeError, UnavailableError } from "../errors.js";
 import { errorOf, invalid, renameField } from "../problems.js";
 import type * as Wire from "../wire.js";
@@ -103,14 +103,19 @@ export class Merger {
     this.#inFlight.add(parts);
     const body = `{${sender.next()},"jobs":[${parts.map((part) => part.texts.join()).join()}]}`;
     const lastChance = now() + LONGEST_RESEND;
-    const attempt = async () => {
+    const attempt = async (resent: boolean) => {
       if (now() > lastChance) throw new UnavailableError("an enqueue got no answer, and it is too late to resend it");
-      return this.#connection.send<Wire.EnqueuedJobs>({
-        method: "POST",
-        path: "/v1/enqueue",
-        body,
-        expects: "results",
-      });
+      try {
+        return await this.#connection.send<Wire.EnqueuedJobs>({
+          method: "POST",
+          path: "/v1/enqueue",
+          body,
+          expects: "results",
+        });
+      } catch (error) {
+        if (!resent || isOutage(error) || refusesEveryTry(error)) throw error;
+        throw new UnavailableError(`an enqueue got no answer, and then: ${String(error)}`, { cause: error });
+      }
     };
     try {
       const answer = await this.#connection.resend(attempt, within(this.#outageWindow));
@@ -174,6 +179,11 @@ export class Merger {
     this.#waiting = this.#waiting.filter((part) => part.call !== call);
     reject(call, error);
   }
+}
+
+/** Any other refusal, such as a proxy's, says nothing of what an earlier try wrote. */
+function refusesEveryTry(error: unknown): boolean {
+  return error instanceof OnelaneError && /^(jobs\[|body$)/.test(error.field ?? "");
 }
 
 function reject(call: Call, error: unknown): void {
