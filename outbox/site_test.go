@@ -65,6 +65,12 @@ func TestPostgres(t *testing.T) {
 	t.Run("pgx", func(t *testing.T) {
 		runEverywhere(t, func(t *testing.T) database { return onPgx(t, inSchema(t)) }, redisStores(t))
 	})
+	t.Run("pgstore", func(t *testing.T) {
+		stores := func(*testing.T) string { return url + "&partitions=2&schema=" + newName() }
+		stoppedAtEveryStep(newSite(t, onPgx(t, inSchema(t)), stores(t)))
+		relaysInterleavedAtRandom(newSite(t, onPgx(t, inSchema(t)), stores(t)))
+	})
+	t.Run("Plans", func(t *testing.T) { aLookReadsNoMoreThanItTakes(newSite(t, onPgx(t, inSchema(t)), sqliteStore(t))) })
 	t.Run("PgBouncer", func(t *testing.T) {
 		commitAndRollback(newSite(t, onPgx(t, server.StartPgBouncer(t)+"&default_query_exec_mode=exec"), sqliteStore(t)))
 	})

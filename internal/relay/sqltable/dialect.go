@@ -30,6 +30,8 @@ type Dialect struct {
 	now    string
 	later  string // now, or just after written_at if that is later
 	size   string // of job, in bytes
+	// firstWaiting follows the table's name, and reads the first %d waiting rows by their index, however wrong its statistics are.
+	firstWaiting string
 	// byID keeps a statement from scanning the table, and so from waiting for a writer's uncommitted row.
 	byID         string
 	deleteFrom   string
@@ -55,6 +57,7 @@ var Postgres = &Dialect{
 	now:          `clock_timestamp()`,
 	later:        `greatest(clock_timestamp(), written_at + interval '1 microsecond')`,
 	size:         `octet_length(job)`,
+	firstWaiting: ` WHERE error_code IS NULL ORDER BY id LIMIT (SELECT %d)`, // for a limit that it cannot see, the planner does not sort
 	deleteFrom:   `DELETE FROM onelane_outbox`,
 	insertAbsent: `INSERT INTO onelane_outbox_state (id, number, batch) VALUES (%s) ON CONFLICT DO NOTHING`,
 	idIn: func(ids []int64) (string, []any) {
@@ -78,6 +81,7 @@ var mysql = &Dialect{
 	now:          `UTC_TIMESTAMP(6)`,
 	later:        `GREATEST(UTC_TIMESTAMP(6), written_at + INTERVAL 1 MICROSECOND)`,
 	size:         `LENGTH(job)`,
+	firstWaiting: ` FORCE INDEX (onelane_outbox_waiting) WHERE error_code IS NULL ORDER BY id LIMIT %d`,
 	byID:         ` FORCE INDEX (PRIMARY)`,
 	deleteFrom:   `DELETE onelane_outbox FROM onelane_outbox FORCE INDEX (PRIMARY)`,
 	insertAbsent: `INSERT IGNORE INTO onelane_outbox_state (id, number, batch) VALUES (%s)`,
@@ -95,6 +99,7 @@ var sqlite = &Dialect{
 	now:          `'now'`,
 	later:        `strftime('%Y-%m-%dT%H:%M:%fZ', max(julianday('now'), coalesce(julianday(written_at, '+0.001 seconds'), 0)))`,
 	size:         `length(CAST(job AS BLOB))`,
+	firstWaiting: ` WHERE error_code IS NULL ORDER BY id LIMIT %d`,
 	deleteFrom:   `DELETE FROM onelane_outbox`,
 	insertAbsent: `INSERT OR IGNORE INTO onelane_outbox_state (id, number, batch) VALUES (%s)`,
 	idIn:         idInList,

@@ -30,7 +30,7 @@ func (t *Table) selectRows(ctx context.Context, maxJob int, rest string, args ..
 
 // Waiting implements relay.Table.
 func (t *Table) Waiting(ctx context.Context, limit, maxJob int) ([]relay.Row, error) {
-	return t.selectRows(ctx, maxJob, ` WHERE error_code IS NULL ORDER BY id LIMIT `+strconv.Itoa(limit))
+	return t.selectRows(ctx, maxJob, fmt.Sprintf(t.dialect.firstWaiting, limit))
 }
 
 // Read implements relay.Table.
