@@ -116,7 +116,7 @@ func chosenMeasures() ([]measure, error) {
 	}
 	var chosen []measure
 	var names []string
-	for _, m := range slices.Concat(mainMeasures(), shapeMeasures(), furtherMeasures(), sdkMeasures(), postgresMeasures()) {
+	for _, m := range slices.Concat(mainMeasures(), shapeMeasures(), furtherMeasures(), sdkMeasures(), postgresMeasures(), outboxMeasures()) {
 		names = append(names, m.name)
 		if pattern.MatchString(m.name) {
 			chosen = append(chosen, m)
