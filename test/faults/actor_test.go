@@ -61,6 +61,7 @@ type part struct {
 	InBatches    bool // it works with a batch handler
 	Store        string
 	Ledger       string
+	Outbox       string // if set, Go's producers also write rows there, and its workers relay them
 	Flaw         flaw
 	Mongo        string // if set, jobs also count there, with a lock and no receipt
 }
@@ -86,6 +87,7 @@ var steps = onelane.Kind[step]{Name: "step", Key: func(s step) string { return s
 const (
 	lanePrefix      = "lane:"
 	exclusivePrefix = "exclusive:"
+	outboxPrefix    = "outbox:"
 	lockPrefix      = "lock:"
 )
 

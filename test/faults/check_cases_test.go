@@ -81,6 +81,19 @@ func (s *story) deleteQueueOf(key string, at instant) *story {
 	return s
 }
 
+// insert writes rows to the outbox in one transaction, which it leaves open.
+func (s *story) insert(key string, at instant, works ...work) *story {
+	for _, w := range works {
+		s.Records = append(s.Records, record{Kind: submitted, Key: key, Work: w, At: at, Transaction: works[0]})
+	}
+	return s
+}
+
+func (s *story) commit(at instant, works ...work) *story {
+	s.Records, s.Rows = append(s.Records, record{Kind: committed, At: at, Transaction: works[0]}), append(s.Rows, works...)
+	return s
+}
+
 func (s *story) lose(jobsSince, at instant) *story {
 	s.Losses = append(s.Losses, loss{From: at, To: at + 1, JobsSince: jobsSince})
 	return s
@@ -93,6 +106,7 @@ func (s *story) spare(key string) *story {
 
 func TestCheckersExcuseNoMoreThanTheyMust(t *testing.T) {
 	const lane, exclusive, lock = lanePrefix + "1", exclusivePrefix + "1", lockPrefix + "a"
+	const box = outboxPrefix + "1"
 	tenants := keyIn(tenantQueue(1), 0)
 	const otherProducers = worksPerActor + 1
 	for name, c := range map[string]struct {
@@ -168,7 +182,22 @@ func TestCheckersExcuseNoMoreThanTheyMust(t *testing.T) {
 		"only its request id does":                 {func(s *story) { s.send(tenants, 2, 1).run(tenants, 2, 5).deleteQueueOf(tenants, 10).resend(2, 20) }, nil},
 		"with another queue":                       {func(s *story) { s.send(lane, 2, 1).run(lane, 2, 5).deleteQueueOf(tenants, 10).resend(2, 20) }, []rule{admittedOnce}},
 		"before the deletion":                      {func(s *story) { s.send(tenants, 2, 1).run(tenants, 2, 5).resend(2, 10).deleteQueueOf(tenants, 20) }, []rule{admittedOnce}},
-		"a key is stuck":                           {func(s *story) { s.Stuck = []string{lane} }, []rule{nothingStuck}},
+		"rows become jobs":                         {func(s *story) { s.insert(box, 1, 1, 3).commit(2, 1, 3).run(box, 1, 10).run(box, 3, 20) }, nil},
+		"a row is skipped":                         {func(s *story) { s.insert(box, 1, 1, 3).commit(2, 1, 3).run(box, 3, 20) }, []rule{rowsEqualJobs}},
+		"whose commit had no answer":               {func(s *story) { s.insert(box, 1, 1).Rows = []work{1} }, []rule{rowsEqualJobs}},
+		"that was rolled back":                     {func(s *story) { s.insert(box, 1, 1) }, nil},
+		"a row that was rolled back runs":          {func(s *story) { s.insert(box, 1, 1).run(box, 1, 10) }, []rule{rowsEqualJobs}},
+		"a row becomes two jobs": {func(s *story) {
+			s.insert(box, 1, 1).commit(2, 1).run(box, 1, 10).run(box, 1, 20).Records[2].JobID = "first"
+		}, []rule{rowsEqualJobs, admittedOnce, effectOnce}},
+		"a row passes one of its transaction": {func(s *story) { s.insert(box, 1, 1, 3).commit(2, 1, 3).run(box, 3, 10).run(box, 1, 20) }, []rule{rowsInOrder}},
+		"a row passes one that had committed": {func(s *story) {
+			s.insert(box, 1, 1).commit(2, 1).insert(box, 3, 3).commit(4, 3).run(box, 3, 10).run(box, 1, 20)
+		}, []rule{rowsInOrder}},
+		"or one that commits late": {func(s *story) {
+			s.insert(box, 1, 1).insert(box, 3, 3).commit(4, 3).run(box, 3, 10).commit(15, 1).run(box, 1, 20)
+		}, nil},
+		"a key is stuck": {func(s *story) { s.Stuck = []string{lane} }, []rule{nothingStuck}},
 	} {
 		s := &story{evidence{Lease: 10}}
 		c.tell(s)

@@ -12,10 +12,12 @@ func (h *hold) sharesRun(other *hold) bool {
 	return h.Claim != 0 && h.Claim == other.Claim && h.Actor == other.Actor
 }
 
+func byGrant(a, b *hold) int { return cmp.Or(cmp.Compare(a.Fence, b.Fence), cmp.Compare(a.At, b.At)) }
+
 // checkOrder follows a lane's attempts in the order that they were granted.
 func (c *checker) checkOrder(holds []*hold) {
 	holds = c.undisturbed(holds)
-	slices.SortFunc(holds, func(a, b *hold) int { return cmp.Or(cmp.Compare(a.Fence, b.Fence), cmp.Compare(a.At, b.At)) })
+	slices.SortFunc(holds, byGrant)
 	c.checkFirstStarts(holds)
 	c.checkRepeats(holds)
 }

@@ -24,6 +24,7 @@ type evidence struct {
 	Languages  map[int]language // by actor
 	Losses     []loss
 	Effects    []effect
+	Rows       []work // of the outbox, that have committed
 	Failed     []failure
 	Mismatches []once.Mismatch
 	Stuck      []string
@@ -63,6 +64,8 @@ const (
 	nothingStuck   rule = "nothing is stuck at the end"
 	poisonAlone    rule = "a poison job fails alone"
 	locksLinearize rule = "locks are linearizable"
+	rowsEqualJobs  rule = "committed rows equal jobs"
+	rowsInOrder    rule = "rows keep their order"
 )
 
 // verdict is what the checkers found.
@@ -82,6 +85,10 @@ type totals struct {
 	rewinds   int // times that a lane went back to repeat several jobs
 	batched   int // attempts that shared a call of the handler
 
+	rows       int // of the outbox, that committed
+	lateRows   int // that did so after a later row of their key had begun to run
+	rolledBack int // that never did
+
 	ran, enqueued byLanguage // of the jobs whose effect is in the ledger
 }
 
@@ -89,6 +96,7 @@ func (t totals) plus(u totals) totals {
 	return totals{
 		t.jobs + u.jobs, t.attempts + u.attempts, t.lockTurns + u.lockTurns, t.lost + u.lost, t.failed + u.failed,
 		t.poisoned + u.poisoned, t.followers + u.followers, t.rewinds + u.rewinds, t.batched + u.batched,
+		t.rows + u.rows, t.lateRows + u.lateRows, t.rolledBack + u.rolledBack,
 		t.ran.plus(u.ran), t.enqueued.plus(u.enqueued),
 	}
 }
@@ -116,6 +124,8 @@ type job struct {
 	effects int
 	fence   int64 // of the attempt that made its last effect
 	holds   []*hold
+
+	transaction work // if it was written to the outbox
 }
 
 func (j *job) acknowledgedAt() instant {
@@ -147,12 +157,14 @@ type checker struct {
 	byWork    map[work]*job
 	byKey     map[string][]*hold
 	deletions []record
+	commits   map[work]instant // by transaction
 }
 
 func check(e evidence) verdict {
 	c := &checker{evidence: e, verdict: verdict{broken: map[rule][]string{}}, byWork: map[work]*job{}, byKey: map[string][]*hold{}}
 	c.index()
 	c.checkEffects()
+	c.checkRows()
 	c.checkPoison()
 	for _, j := range c.byWork {
 		c.checkJob(j)
@@ -166,6 +178,9 @@ func check(e evidence) verdict {
 		}
 		if c.checkOrder(holds); strings.HasPrefix(key, exclusivePrefix) {
 			c.checkExclusive(holds)
+		}
+		if strings.HasPrefix(key, outboxPrefix) {
+			c.checkRowOrder(holds)
 		}
 	}
 	for _, mismatch := range e.Mismatches {
@@ -195,11 +210,14 @@ func (c *checker) index() {
 		fence int64
 	}
 	holds := map[identity]*hold{}
+	c.commits = map[work]instant{}
 	for _, rec := range c.Records {
 		switch id := (identity{rec.Actor, rec.Work, rec.Fence}); rec.Kind {
 		case submitted:
 			j := c.job(rec.Work)
-			j.key, j.sent, j.delay, j.poison = rec.Key, rec.At, rec.Delay, rec.Poison
+			j.key, j.sent, j.delay, j.poison, j.transaction = rec.Key, rec.At, rec.Delay, rec.Poison, rec.Transaction
+		case committed:
+			c.commits[rec.Transaction] = rec.At
 		case repeated:
 			c.job(rec.Work).resent = rec.At
 		case acknowledged:

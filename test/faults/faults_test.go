@@ -122,6 +122,32 @@ func TestFaultsInEveryLanguage(t *testing.T) {
 	}
 }
 
+func TestFaultsWithAnOutbox(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		on     string
+		deploy deployment
+		faults []fault
+	}{
+		{"PostgreSQL", onPostgres, []fault{killRelay, killedConnections, freezeMidCall, postgresCrash, droppedReplies, freezeRelay, kill}},
+		{"Redis", onRedis, []fault{killRelay, droppedReplies, restart, freezeRelay, kill}},
+	} {
+		t.Run(c.on, func(t *testing.T) {
+			t.Parallel()
+			r := start(t, inSQLite, withOutbox(c.deploy), part{workload: light, Seed: *seed})
+			for _, f := range c.faults {
+				r.strike(f)
+			}
+			v := r.finish()
+			v.mustBeClean(t)
+			t.Logf("%+v", v.totals)
+			if v.rows == 0 || v.rolledBack == 0 {
+				t.Error("the history lacks commits or rollbacks")
+			}
+		})
+	}
+}
+
 // strike injects a fault until the history shows its effect.
 func (r *run) strike(f fault) {
 	since := now()
@@ -139,14 +165,16 @@ func TestCheckersNoticeAMissingSafeguard(t *testing.T) {
 	postgres := startPostgres(t)
 	for _, c := range []struct {
 		without flaw
+		deploy  deployment
 		fault   fault
 		breaks  []rule
 	}{
-		{noJobFence, freeze, []rule{oneHolder}},
-		{noLockFence, freeze, []rule{oneHolder, locksLinearize}},
-		{noEffectFence, freeze, []rule{noStaleEffect}},
-		{noReplayGuard, droppedReplies, []rule{admittedOnce, effectOnce}},
-		{noLaneHold, latency, []rule{orderKept, oneHolder}},
+		{noJobFence, onRedis, freeze, []rule{oneHolder}},
+		{noLockFence, onRedis, freeze, []rule{oneHolder, locksLinearize}},
+		{noEffectFence, onRedis, freeze, []rule{noStaleEffect}},
+		{noReplayGuard, onRedis, droppedReplies, []rule{admittedOnce, effectOnce}},
+		{noLaneHold, onRedis, latency, []rule{orderKept, oneHolder}},
+		{noRelayGuard, withOutbox(onRedis), freezeRelay, []rule{rowsEqualJobs}},
 	} {
 		t.Run(string(c.without), func(t *testing.T) {
 			t.Parallel()
@@ -155,7 +183,7 @@ func TestCheckersNoticeAMissingSafeguard(t *testing.T) {
 				if try == mostTries {
 					t.Fatalf("nothing was reported against %q", unnoticed)
 				}
-				r := start(t, postgres, onRedis, part{workload: light, Seed: *seed + try, Flaw: c.without})
+				r := start(t, postgres, c.deploy, part{workload: light, Seed: *seed + try, Flaw: c.without})
 				r.strike(c.fault)
 				broken := r.finish().broken
 				unnoticed = slices.DeleteFunc(unnoticed, func(want rule) bool { return len(broken[want]) > 0 })

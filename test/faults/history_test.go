@@ -48,6 +48,7 @@ const (
 	acknowledged recordKind = "acknowledged"
 	refused      recordKind = "refused"   // in a way which says that nothing was written
 	abandoned    recordKind = "abandoned" // with its outcome unknown
+	committed    recordKind = "committed" // a transaction with rows of the outbox
 	began        recordKind = "began"     // a job's attempt, or a turn at a lock
 	ended        recordKind = "ended"     // before the store is told
 	released     recordKind = "released"
@@ -74,6 +75,8 @@ type record struct {
 	Poison bool          `json:",omitempty"`
 	Note   string        `json:",omitempty"`
 
+	Transaction work `json:",omitempty"` // that writes to the outbox, by its first row
+
 	Claim  int64 `json:",omitempty"` // the store's time of the claim, which the jobs of a run share
 	Batch  int   `json:",omitempty"` // how many jobs the handler was called with
 	Failed bool  `json:",omitempty"` // the attempt ended with an error
@@ -95,6 +98,10 @@ const (
 	sawLostEntry    = "a waiting job's entry was lost"
 	sawLostAnswer   = "the answer to an SDK's enqueue was lost"
 	sawDeadServer   = "a server was killed while its worker held a job"
+
+	sawStalledWriter  = "the server ended a frozen client's transaction"
+	sawDeadRelay      = "a relay was killed in the middle of a batch"
+	sawOvertakenRelay = "a frozen relay's batch was finished by another"
 )
 
 func sawPoisoned(actor int) string { return "a poison job has ended actor " + strconv.Itoa(actor) }
@@ -164,10 +171,12 @@ func (h *history) add(rec record) {
 func (h *history) note(note string) { h.add(record{Kind: noted, At: now(), Note: note}) }
 
 // saw reports whether a note or a kind of record has come about since a time.
-func saw[T ~string](h *history, what T, since instant) bool {
+func saw[T ~string](h *history, what T, since instant) bool { return h.last(string(what)) > since }
+
+func (h *history) last(what string) instant {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return h.latest[string(what)] > since
+	return h.latest[what]
 }
 
 func (h *history) holds(actor int) bool {

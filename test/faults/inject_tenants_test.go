@@ -107,7 +107,7 @@ func (r *run) loseEntries() {
 
 // emptyAgenda removes every entry for a partition, and returns their names.
 func (r *run) emptyAgenda() (names []string) {
-	if r.file == "" {
+	if r.primaries != nil {
 		const due, ready = "onelane:{agenda}:due:partitions", "onelane:{agenda}:ready:partitions"
 		node := r.primaries[0]
 		if len(r.primaries) > 1 {
@@ -119,19 +119,13 @@ func (r *run) emptyAgenda() (names []string) {
 		}
 		return names
 	}
+	if r.file == "" {
+		return column[string](r, r.admin, `DELETE FROM onelane.agenda WHERE book = $1 RETURNING name`, []byte(store.Partitions))
+	}
 	db, err := sql.Open("sqlite", fmt.Sprintf("file:%s?_pragma=busy_timeout(%d)", r.file, testenv.Patience/time.Millisecond))
 	succeed(r, err)
 	defer db.Close()
-	rows, err := db.Query(`DELETE FROM agenda WHERE book = ? RETURNING name`, string(store.Partitions))
-	succeed(r, err)
-	defer rows.Close()
-	for rows.Next() {
-		var name string
-		succeed(r, rows.Scan(&name))
-		names = append(names, name)
-	}
-	succeed(r, rows.Err())
-	return names
+	return column[string](r, db, `DELETE FROM agenda WHERE book = ? RETURNING name`, string(store.Partitions))
 }
 
 // deleteQueues asks, without force, for the deletion of queues that are being given jobs: some

@@ -26,7 +26,7 @@ type fate struct {
 // weather decides the fate of each request and reply.
 type weather func(isReply bool) fate
 
-// link is one seat's proxy to Redis, or to its onelane serve.
+// link is one seat's proxy to its store, or to its onelane serve.
 type link struct {
 	addr     string
 	weather  atomic.Pointer[weather] // nil is fair

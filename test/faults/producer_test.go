@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -28,9 +29,14 @@ type submission struct {
 func (a *actor) produce(ctx context.Context) {
 	var backedUp atomic.Bool
 	go a.watchBacklog(ctx, &backedUp)
+	if a.Outbox != "" {
+		var writer sync.WaitGroup
+		defer writer.Wait()
+		writer.Go(func() { a.writeRows(ctx, &backedUp) })
+	}
 	dice, next := a.dice(0), work(a.Number*worksPerActor)
 	var repeatable []submission
-	for wake.Sleep(ctx, a.Pause) && (next+work(a.Batch)).actor() == a.Number {
+	for wake.Sleep(ctx, a.Pause) && next%worksPerActor+work(a.Batch) < firstRow {
 		if backedUp.Load() {
 			continue
 		}

@@ -89,7 +89,7 @@ func succeed(tb testing.TB, err error) {
 // start returns once jobs and locks are flowing.
 func start(t *testing.T, newLedger database, deploy deployment, script part) *run {
 	r := &run{T: t, script: script, dice: script.dice(0), history: newHistory(), ledger: newLedger(t), site: deploy(t)}
-	r.script.Ledger = r.ledger.url
+	r.script.Ledger, r.script.Outbox = r.ledger.url, r.outbox
 	t.Cleanup(r.keepIfFailed)
 	if script.Binary != "" {
 		r.startServers()
@@ -149,10 +149,11 @@ func (r *run) finish() verdict {
 	r.retireSDKProducers()
 	r.stop(r.seated[:producerSeats])
 	client := openClient(r, r.url)
-	stuck := settle(func() []string { return stuckJobs(r, client) })
+	rows, stuck := r.drainOutbox()
+	stuck = append(stuck, settle(func() []string { return stuckJobs(r, client) })...)
 	r.stop(r.seated[producerSeats:])
 	e := evidence{Lease: r.script.Lease, Records: r.history.all(), Losses: r.losses, Effects: r.ledger.effects(r.T), Mismatches: r.ledger.audit(r.T)}
-	e.Languages = map[int]language{}
+	e.Rows, e.Languages = rows, map[int]language{}
 	for _, p := range r.cast {
 		e.Languages[p.number] = p.language
 	}

@@ -3,6 +3,7 @@
 package faults
 
 import (
+	"database/sql"
 	"fmt"
 	"net"
 	"path/filepath"
@@ -24,15 +25,59 @@ type site struct {
 	replica   *testenv.Redis // of the first primary
 	sentinel  *redis.SentinelClient
 	waits     bool // for the replica, before it acknowledges
+
+	postgres *testenv.Postgres // of the store or the outbox, or of both
+	admin    *sql.DB           // on that
+	outbox   string            // its database's URL, if there is one
 }
 
 type deployment func(*testing.T) site
 
 func (s site) urlFor(seat int) string {
-	if s.links == nil {
+	switch {
+	case s.links == nil:
 		return s.url
+	case s.primaries == nil:
+		return strings.Replace(s.url, s.postgres.Addr, s.links[seat].addr, 1) + "&application_name=" + applicationOf(seat)
 	}
 	return "redis://" + s.links[seat].addr
+}
+
+// linkSeats gives each seat its own proxy to a server.
+func (s *site) linkSeats(t *testing.T, addr string) {
+	for range allSeats {
+		s.links = append(s.links, new(link).start(t, addr))
+	}
+}
+
+func onPostgres(t *testing.T) (s site) {
+	s.startPostgres(t, testenv.Durable...)
+	s.url = s.postgres.URL()
+	s.linkSeats(t, s.postgres.Addr)
+	return s
+}
+
+func (s *site) startPostgres(t *testing.T, args ...string) {
+	s.postgres = testenv.StartPostgres(t, args...)
+	admin, err := sql.Open("pgx", s.postgres.URL())
+	succeed(t, err)
+	t.Cleanup(func() { admin.Close() })
+	admin.SetMaxIdleConns(0) // faults would break them
+	s.admin = admin
+}
+
+// column returns the rows of a query that has one column.
+func column[T any](tb testing.TB, db *sql.DB, query string, args ...any) (values []T) {
+	rows, err := db.Query(query, args...)
+	succeed(tb, err)
+	defer rows.Close()
+	for rows.Next() {
+		var value T
+		succeed(tb, rows.Scan(&value))
+		values = append(values, value)
+	}
+	succeed(tb, rows.Err())
+	return values
 }
 
 func onSQLite(t *testing.T) site {
@@ -48,12 +93,10 @@ func oneServer(server *testenv.Redis) site {
 func onVolatileRedis(t *testing.T) site { return oneServer(testenv.StartRedis(t)) }
 
 // onRedis logs each write before it answers, which is enough to survive
-// kill -9. Each seat reaches it through its own proxy.
+// kill -9.
 func onRedis(t *testing.T) site {
 	s := oneServer(testenv.StartRedis(t, "--appendonly", "yes", "--appendfsync", "no", "--auto-aof-rewrite-min-size", "8mb"))
-	for range allSeats {
-		s.links = append(s.links, new(link).start(t, s.primaries[0].Addr))
-	}
+	s.linkSeats(t, s.primaries[0].Addr)
 	return s
 }
 

@@ -39,19 +39,27 @@ const tenantFaultEvery = 4
 // serverFaultEvery is the same for serverFaults.
 const serverFaultEvery = 6
 
+// scenarios take turns. PostgreSQL has only two, since a job costs it the most.
 var scenarios = []struct {
-	name   string
+	store  string
 	deploy deployment
 	faults []fault
 }{
 	{"Redis", onRedis, []fault{kill, freeze, latency, droppedReplies, resets, silence, restart, scriptFlush}},
+	{"PostgreSQL", withOutbox(onPostgres), []fault{kill, freeze, killedConnections, postgresCrash, freezeMidCall, killRelay, freezeRelay}},
 	{"SQLite", onSQLite, []fault{kill, freeze, killMidCommit, sizeLimit}},
 	{"Cluster", onCluster, []fault{kill, freeze, scriptFlush, reshard, reshard, clusterFailover}},
 	{"Sentinel", onSentinel, []fault{kill, freeze, scriptFlush, sentinelFailover}},
-	{"Redis", onRedis, []fault{latency, droppedReplies, resets, silence, restart}},
+	{"Redis", withOutbox(onRedis), []fault{kill, freeze, droppedReplies, restart, killRelay, freezeRelay}},
 	{"Redis that keeps nothing", onVolatileRedis, []fault{kill, freeze, wipe}},
+	{"PostgreSQL", withOutbox(onPostgres), []fault{latency, droppedReplies, resets, silence, killedConnections, postgresCrash, freezeMidCall}},
 	{"Sentinel with replicas=1", onSentinelWithReplicas, []fault{kill, freeze, scriptFlush, sentinelFailover}},
+	{"Redis", onRedis, []fault{latency, droppedReplies, resets, silence, restart}},
+	{"SQLite", onSQLite, []fault{kill, freeze, killMidCommit, sizeLimit}},
 }
+
+// share is one store's part of a soak.
+type share struct{ jobs, faults, rows int }
 
 // tally adds up a soak. Jobs count once their run has been checked, and faults if they struck.
 type tally struct {
@@ -59,6 +67,7 @@ type tally struct {
 	totals
 	began, checked, faults, violations int
 	byFault                            map[string]int
+	byStore                            map[string]share
 }
 
 func (t *tally) reached() bool { return t.jobs >= *soakJobs && t.faults >= *soakFaults }
@@ -71,11 +80,13 @@ func (t *tally) next() (number int, needed bool) {
 	return t.began - 1, t.began == 1 || !t.reached()
 }
 
-func (t *tally) add(v verdict, faults []string) {
+func (t *tally) add(store string, v verdict, faults []string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.totals = t.plus(v.totals)
 	t.checked, t.faults = t.checked+1, t.faults+len(faults)
+	before := t.byStore[store]
+	t.byStore[store] = share{before.jobs + v.jobs, before.faults + len(faults), before.rows + v.rows}
 	for _, name := range faults {
 		t.byFault[name]++
 	}
@@ -87,7 +98,7 @@ func (t *tally) add(v verdict, faults []string) {
 
 // TestSoak mixes faults at random under full load. With no totals to reach it makes one brief run.
 func TestSoak(t *testing.T) {
-	postgres, sum, begun := startPostgres(t), &tally{byFault: map[string]int{}}, time.Now()
+	postgres, sum, begun := startPostgres(t), &tally{byFault: map[string]int{}, byStore: map[string]share{}}, time.Now()
 	load, length := heavy, faultsPerRun
 	if sum.reached() {
 		load, length = light.withFewSlots(), 1
@@ -106,7 +117,7 @@ func TestSoak(t *testing.T) {
 				if number%runsEvery == 1 {
 					script.workload = load.inRuns()
 				}
-				t.Run(fmt.Sprint(number, " ", scenario.name), func(t *testing.T) {
+				t.Run(fmt.Sprint(number, " ", scenario.store), func(t *testing.T) {
 					r := start(t, newLedger, scenario.deploy, script)
 					var names []string
 					for n := 0; n < length && goesOn(); n++ {
@@ -122,7 +133,7 @@ func TestSoak(t *testing.T) {
 					}
 					v := r.finish()
 					v.mustBeClean(t)
-					sum.add(v, names)
+					sum.add(scenario.store, v, names)
 				})
 			}
 		})
@@ -132,6 +143,11 @@ func TestSoak(t *testing.T) {
 	for _, name := range slices.Sorted(maps.Keys(sum.byFault)) {
 		fmt.Printf("%6d %s\n", sum.byFault[name], name)
 	}
+	for _, store := range slices.Sorted(maps.Keys(sum.byStore)) {
+		had := sum.byStore[store]
+		fmt.Printf("on %s: jobs=%d faults=%d outbox_rows=%d\n", store, had.jobs, had.faults, had.rows)
+	}
+	fmt.Printf("outbox rows: committed=%d late=%d rolled_back=%d\n", sum.rows, sum.lateRows, sum.rolledBack)
 	fmt.Printf("in runs: followers=%d batched=%d rewinds=%d\n", sum.followers, sum.batched, sum.rewinds)
 	fmt.Printf("jobs run by: %v\njobs enqueued by: %v\n", sum.ran, sum.enqueued)
 	fmt.Printf("total: seed=%d seconds=%.0f runs=%d jobs=%d attempts=%d lock_turns=%d faults=%d lost_with_data=%d poisoned=%d out_of_leases=%d violations=%d\n",

@@ -23,6 +23,7 @@ const (
 	noLockFence   flaw = "the store's fence check on locks"
 	noEffectFence flaw = "the effect's fence check"
 	noReplayGuard flaw = "the replay guard"
+	noRelayGuard  flaw = "the store's memory of a relay's batch"
 	noLaneHold    flaw = "the lane hold"
 )
 
@@ -35,7 +36,7 @@ type wholeStore interface {
 }
 
 // tapped stands between an actor's client and its store. It notes the trouble
-// that calls meet, and changes them only if the actor has a flaw.
+// that calls meet, slows those of a relay, and changes them only if the actor has a flaw.
 type tapped struct {
 	wholeStore
 	actor *actor
@@ -46,7 +47,7 @@ func (a *actor) tap(s *onelane.Store) *onelane.Store {
 }
 
 func observe[T any](a *actor, call store.Call, try func(store.Call) (T, error)) (T, error) {
-	if a.Flaw == noReplayGuard {
+	if a.Flaw == noReplayGuard || a.Flaw == noRelayGuard && call.Lasting {
 		call.Sender = rand.Text()
 	}
 	start := time.Now()
@@ -63,6 +64,12 @@ func observe[T any](a *actor, call store.Call, try func(store.Call) (T, error)) 
 }
 
 func (t tapped) Enqueue(ctx context.Context, call store.Call, p store.Partition, jobs []store.NewJob, window time.Duration) ([]store.Answer, error) {
+	switch isRelays := call.Lasting && len(jobs) > 0; {
+	case isRelays && call.Seq%2 == 0:
+		t.actor.pauseRelay()
+	case isRelays:
+		defer t.actor.pauseRelay()
+	}
 	if t.actor.Flaw == noLaneHold {
 		jobs = slices.Clone(jobs)
 		for i := range jobs {

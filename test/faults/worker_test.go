@@ -35,7 +35,11 @@ func (a *actor) work(ctx context.Context) {
 	for i := range lockKeys {
 		lockers.Go(func() { w.takeTurns(ctx, i) })
 	}
-	jobs, err := a.client.NewWorker(onelane.WorkerConfig{Queues: a.queues(), Concurrency: a.Slots, PerKey: a.PerKey, Lease: a.Lease})
+	config := onelane.WorkerConfig{Queues: a.queues(), Concurrency: a.Slots, PerKey: a.PerKey, Lease: a.Lease}
+	if a.Outbox != "" {
+		config.Outbox, _ = a.openOutbox()
+	}
+	jobs, err := a.client.NewWorker(config)
 	must(err)
 	if a.InBatches {
 		steps.HandleBatch(jobs, onelane.BatchConfig{Size: 3 * a.PerKey, MaxWait: 5 * time.Millisecond}, w.handleBatch)
