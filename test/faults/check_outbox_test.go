@@ -49,7 +49,7 @@ func (c *checker) checkRowOrder(holds []*hold) {
 			c.report(rowsInOrder, "%v ran after work %d, which was written after it had committed", h, newest.work)
 		case j.work < furthest[j.transaction]:
 			c.report(rowsInOrder, "%v ran after work %d of the same transaction", h, furthest[j.transaction])
-		case j.sent < newest.sent && newest.holds[0].At < c.commits[j.transaction]:
+		case j.sent < newest.sent && c.committedAt(newest) < c.commits[j.transaction]:
 			c.lateRows++
 		}
 		started[j.work], furthest[j.transaction] = true, max(furthest[j.transaction], j.work)

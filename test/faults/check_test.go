@@ -86,7 +86,7 @@ type totals struct {
 	batched   int // attempts that shared a call of the handler
 
 	rows       int // of the outbox, that committed
-	lateRows   int // that did so after a later row of their key had begun to run
+	lateRows   int // that did so after a later row of their key, and ran after it
 	rolledBack int // that never did
 
 	ran, enqueued byLanguage // of the jobs whose effect is in the ledger

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -150,7 +151,7 @@ func (r *run) finish() verdict {
 	r.stop(r.seated[:producerSeats])
 	client := openClient(r, r.url)
 	rows, stuck := r.drainOutbox()
-	stuck = append(stuck, settle(func() []string { return stuckJobs(r, client) })...)
+	stuck = append(stuck, drain(r, client)...)
 	r.stop(r.seated[producerSeats:])
 	e := evidence{Lease: r.script.Lease, Records: r.history.all(), Losses: r.losses, Effects: r.ledger.effects(r.T), Mismatches: r.ledger.audit(r.T)}
 	e.Rows, e.Languages = rows, map[int]language{}
@@ -195,6 +196,23 @@ func settle(look func() []string) []string {
 		time.Sleep(50 * time.Millisecond)
 	}
 	return found
+}
+
+// drain waits for as long as jobs grow fewer, since a slow store can take minutes over a backlog of suspects.
+func drain(tb testing.TB, client *onelane.Client) []string {
+	for before := int64(math.MaxInt64); ; {
+		stuck := settle(func() []string { return stuckJobs(tb, client) })
+		queues, err := client.Queues(tb.Context())
+		succeed(tb, err)
+		var left int64
+		for _, queue := range queues {
+			left += unfinished(queue)
+		}
+		if len(stuck) == 0 || left >= before {
+			return stuck
+		}
+		before = left
+	}
 }
 
 func stuckJobs(tb testing.TB, client *onelane.Client) (stuck []string) {
