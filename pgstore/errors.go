@@ -12,6 +12,7 @@ import (
 
 // The error codes that matter here.
 const (
+	codeRowMoved           = "22012" // see updateEach
 	codeReadOnly           = "25006"
 	codeIdleInTransaction  = "25P03"
 	codeTransactionTimeout = "25P04"
@@ -51,7 +52,7 @@ func (db *database) explain(ctx context.Context, err error) error {
 func mayPass(code string) bool {
 	const connection, rolledBack, resources, intervention, system = "08", "40", "53", "57", "58"
 	switch code {
-	case codeReadOnly, codeIdleInTransaction, codeTransactionTimeout, codeNotPrepared, codeLockTimeout:
+	case codeRowMoved, codeReadOnly, codeIdleInTransaction, codeTransactionTimeout, codeNotPrepared, codeLockTimeout:
 		return true
 	}
 	switch code[:min(len(code), 2)] {

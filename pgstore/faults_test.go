@@ -174,6 +174,20 @@ func TestStoresThatShareAPartitionKeepEachLanesOrder(t *testing.T) {
 	}
 }
 
+func TestKeptRowsMayBeMovedByAFullVacuum(t *testing.T) {
+	t.Parallel()
+	c := openClient(t, testenv.PostgresStore(t))
+	c.fill(300, 100, 100)
+	running := c.exchange(c.exchange(nil, 50), 50)
+	_, err := c.db.pool.Exec(t.Context(), inSchema("VACUUM FULL onelane.jobs, onelane.lanes", c.db.schema))
+	c.ok(err)
+	c.exchange(running, 0)
+	if found := c.findings(false); found != 0 {
+		t.Errorf("Check found %d problems", found)
+	}
+	c.wantDrained(200)
+}
+
 func TestANoteStandsThatIsMadeWhileItsEntryIsBeingFiled(t *testing.T) {
 	t.Parallel()
 	c, name := openClient(t, testenv.PostgresStore(t)), testQueue.String()

@@ -43,6 +43,17 @@ func TestHintsAndNoticesReachOtherProcesses(t *testing.T) {
 	}
 }
 
+func TestAHintThatOthersKeepSendingIsOnlyPutOff(t *testing.T) {
+	t.Parallel()
+	url := testenv.PostgresStore(t)
+	sender, hints := openClient(t, url).db.publisher, openClient(t, url).watch("topic")
+	for range 3 {
+		sender.add([]store.Topic{"topic"}, true)
+		sender.heard([]store.Topic{"topic"})
+		testenv.Receive(t, "the hint", hints)
+	}
+}
+
 func TestAProcessThatPollsTooLateLearnsOfTheGap(t *testing.T) {
 	t.Parallel()
 	c := openClient(t, testenv.PostgresStore(t))

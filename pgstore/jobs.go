@@ -1,8 +1,6 @@
 package pgstore
 
 import (
-	"slices"
-
 	"github.com/onelane-go/onelane/internal/rules"
 	"github.com/onelane-go/onelane/internal/sqlstore"
 	"github.com/onelane-go/onelane/internal/sqlstore/packed"
@@ -25,10 +23,7 @@ func jobsOf(scopeID string) string {
 var (
 	selectJobs = newStatement(jobsOf("$1"))
 	insertJobs = newStatement("INSERT INTO onelane.jobs SELECT $1, u.seq, " + jobValues + " FROM " + given(jobBatch))
-	updateJobs = newStatement(`UPDATE onelane.jobs SET (shelf, at, deadline, expires, key, record) = (` + jobValues + `)
-		FROM (SELECT u.*, coalesce(nullif(u.read_at, '(0,0)'), (SELECT ctid FROM onelane.jobs WHERE scope = $1 AND seq = u.seq)) AS found_at
-			FROM ` + given(jobBatch+", read_at") + ` OFFSET 0) AS u
-		WHERE ctid = u.found_at`)
+	updateJobs = newStatement(updateEach("jobs", jobBatch, "seq", "seq = u.seq", "(shelf, at, deadline, expires, key, record) = ("+jobValues+")"))
 	deleteJobs = newStatement(deleteEach("jobs", "seq", "seq = u.seq"))
 
 	selectAttachments = newStatement(forEach("seq, part",
@@ -39,17 +34,17 @@ var (
 
 // jobRow is the columns that a job is read from.
 type jobRow struct {
-	readAt  tid // zero unless this transaction has read it
-	seq, at int64
-	shelf   rules.Shelf
-	record  []byte
+	location location
+	seq, at  int64
+	shelf    rules.Shelf
+	record   []byte
 }
 
 func scanJob(r row) *jobRow {
 	if shelf := r.int(2); shelf <= 0 || shelf > int64(rules.Halting) {
 		sqlstore.Abort(record.ErrDamaged)
 	}
-	j := &jobRow{readAt: r.tid(0), seq: r.int(1), shelf: rules.Shelf(r.int(2)), at: r.int(3), record: r.bytes(5)}
+	j := &jobRow{location: location{read: r.tid(0)}, seq: r.int(1), shelf: rules.Shelf(r.int(2)), at: r.int(3), record: r.bytes(5)}
 	if !r.isNull(4) {
 		j.shelf, j.at = rules.Running, r.int(4)
 	}
@@ -118,22 +113,30 @@ func (p *partitionTables) writeJobs(edits rules.Edits[*rules.Job]) {
 		delete(p.kept.running, j.Seq())
 		c.int(j.Seq())
 	})
-	isNew := func(j *rules.Job) bool { return j.StoredShelf == 0 }
-	sendBatch(p.tx, updateJobs, slices.DeleteFunc(slices.Clone(edits.Put), isNew), func(c *cells, j *rules.Job) {
-		p.jobCells(c, j)
-		c.tid(p.jobs[j.Seq()].readAt)
+	var inserted []*rules.Job
+	updated := make([]*rules.Job, 0, len(edits.Put))
+	for _, j := range edits.Put {
+		if j.StoredShelf == 0 {
+			inserted = append(inserted, j)
+		} else {
+			updated = append(updated, j)
+		}
+	}
+	sendUpdates(p.tx, updateJobs, updated, func(c *cells, j *rules.Job, to location) location {
+		p.kept.keepIfRunning(j, p.jobCells(c, j), to)
+		return p.jobs[j.Seq()].location
 	})
-	sendBatch(p.tx, insertJobs, slices.DeleteFunc(slices.Clone(edits.Put), func(j *rules.Job) bool { return !isNew(j) }), p.jobCells)
+	sendBatch(p.tx, insertJobs, inserted, func(c *cells, j *rules.Job) { p.jobCells(c, j) })
 }
 
-func (p *partitionTables) jobCells(c *cells, j *rules.Job) {
+func (p *partitionTables) jobCells(c *cells, j *rules.Job) (record []byte) {
 	shelf, at := listing(j)
 	deadline, record := int64(notRunning), packed.Pack(&p.packer, packed.Job, j)
 	if j.Shelf == rules.Running {
 		deadline = j.Deadline
 	}
-	p.kept.keepIfRunning(j, record)
 	c.int(j.Seq()).int(int64(shelf)).int(at).int(deadline).int(j.Expires).text(j.ListedKey()).bytes(record)
+	return record
 }
 
 func contentCells(c *cells, id rules.ContentID) { c.int(id.Seq).int(int64(id.Part)) }

@@ -34,9 +34,9 @@ func (k *keptRows) runningJob(seq int64) *jobRow {
 	return &r
 }
 
-func (k *keptRows) keepIfRunning(j *rules.Job, record []byte) {
+func (k *keptRows) keepIfRunning(j *rules.Job, record []byte, at location) {
 	if j.Shelf == rules.Running && len(record) <= maxKeptRecord {
-		k.running[j.Seq()] = jobRow{seq: j.Seq(), shelf: rules.Running, at: j.Deadline, record: slices.Clone(record)}
+		k.running[j.Seq()] = jobRow{location: at, seq: j.Seq(), shelf: rules.Running, at: j.Deadline, record: slices.Clone(record)}
 	} else if j.StoredShelf == rules.Running {
 		delete(k.running, j.Seq())
 	}

@@ -19,16 +19,14 @@ const (
 const newestLane = "key = u.key ORDER BY generation DESC LIMIT 1"
 
 func lanesOf(scopeID string) string {
-	return forEach("key", "SELECT key, writes, idle_since, record FROM onelane.lanes WHERE scope = "+scopeID+" AND "+newestLane)
+	return forEach("key", "SELECT key, writes, idle_since, record, ctid FROM onelane.lanes WHERE scope = "+scopeID+" AND "+newestLane)
 }
 
 var (
 	selectLanes = newStatement(lanesOf("$1"))
 	insertLanes = newStatement("INSERT INTO onelane.lanes SELECT $1, key, writes / 16, writes, idle_since, record FROM " + given("key, writes, idle_since, record"))
-	updateLanes = newStatement(`UPDATE onelane.lanes SET (generation, writes, idle_since, record) = (u.writes / 16, u.writes, u.idle_since, u.record)
-		FROM (SELECT u.*, (SELECT ctid FROM onelane.lanes WHERE scope = $1 AND key = u.key AND generation = (u.writes - 1) / 16) AS found_at
-			FROM ` + given("key, writes, idle_since, record") + ` OFFSET 0) AS u
-		WHERE ctid = u.found_at`)
+	updateLanes = newStatement(updateEach("lanes", "key, writes, idle_since, record", "key", newestLane,
+		"(generation, writes, idle_since, record) = (u.writes / 16, u.writes, u.idle_since, u.record)"))
 	deleteLanes = newStatement(deleteEach("lanes", "key", newestLane))
 
 	// walkLanes steps from key to key, and so past their dead rows. It stops at a number of lanes that are not idle.
@@ -46,6 +44,7 @@ type laneRow struct {
 	key               string
 	writes, idleSince int64
 	lane              *rules.Lane // nil unless it is busy
+	location          location
 }
 
 func (p *partitionTables) laneCells(c *cells, r laneRow) {
@@ -71,7 +70,7 @@ func (p *partitionTables) askForLanes(keys []string) {
 
 func (p *partitionTables) receiveLanes(rows []row) {
 	for _, r := range rows {
-		l := laneRow{key: r.text(0), writes: r.int(1), idleSince: r.int(2)}
+		l := laneRow{key: r.text(0), writes: r.int(1), idleSince: r.int(2), location: location{read: r.tid(4)}}
 		if l.idleSince == 0 {
 			l.lane = &rules.Lane{Key: l.key}
 			packed.Unpack(r.bytes(3), packed.Lane, l.lane)
@@ -109,17 +108,16 @@ func (p *partitionTables) writeLanes(edits rules.Edits[*rules.Lane]) {
 	var deleted []string
 	put := func(key string, idleSince int64, lane *rules.Lane) {
 		old := p.kept.lanes[key]
-		l := laneRow{key, old.writes + 1, idleSince, lane}
+		l := laneRow{key, old.writes + 1, idleSince, lane, old.location}
 		if old.writes == 0 {
 			l.writes = p.scope.writes + 1 // more than any earlier row of the key had
-			inserted = append(inserted, l)
+			inserted, p.kept.lanes[key] = append(inserted, l), l
 		} else {
 			updated = append(updated, l)
 		}
 		if old.idleSince != 0 {
 			p.scope.idleLanes--
 		}
-		p.kept.lanes[key] = l
 		delete(p.staleLanes, key)
 	}
 	for _, l := range edits.Put {
@@ -134,7 +132,12 @@ func (p *partitionTables) writeLanes(edits rules.Edits[*rules.Lane]) {
 		}
 	}
 	p.deleteLanes(deleted)
-	sendBatch(p.tx, updateLanes, updated, p.laneCells)
+	sendUpdates(p.tx, updateLanes, updated, func(c *cells, l laneRow, to location) (from location) {
+		p.laneCells(c, l)
+		from, l.location = l.location, to
+		p.kept.lanes[l.key] = l
+		return from
+	})
 	sendBatch(p.tx, insertLanes, inserted, p.laneCells)
 }
 

@@ -70,7 +70,9 @@ func (db *database) listen(listener *pgx.Conn) {
 	receive := func(ctx context.Context) error {
 		notification, err := listener.WaitForNotification(ctx)
 		if notification != nil {
-			db.Wake(db.topicsIn(notification.Payload))
+			topics := db.topicsIn(notification.Payload)
+			db.Wake(topics)
+			db.publisher.heard(topics)
 		} else if err == nil { // the pool's owner takes notifications for itself
 			db.WakeAll()
 		}
@@ -108,6 +110,7 @@ func (db *database) hintsSince(seen int64) (hinted sqlstore.Hinted, err error) {
 	for _, r := range rows {
 		hinted.Latest, hinted.Topics = r.int(0), append(hinted.Topics, db.topicsIn(r.text(1))...)
 	}
+	db.publisher.heard(hinted.Topics)
 	hinted.Missed = hinted.Latest < seen || len(rows) > 0 && rows[0].int(0) > seen+1 // a crash empties the table
 	return hinted, err
 }

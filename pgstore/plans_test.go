@@ -13,10 +13,10 @@ import (
 )
 
 var (
-	unboundedStep = regexp.MustCompile(`(Seq Scan on \w+|Sort  |Hash Join|Merge Join|Join Filter|Bitmap|Filter: .*)`)
+	unboundedStep = regexp.MustCompile(`(Seq Scan on \w+|Sort  |Hash Join|Merge Join|Join Filter: .*|Bitmap|Filter: .*)`)
 	// boundedStep has the steps that look worse than they are. Any other filter means that an index was missed.
 	boundedStep = regexp.MustCompile(`Seq Scan on store|ahead <|remaining|busy <|idle_since <=|format <|` +
-		`deadline IS NULL|deadline = leases\S*\.deadline|ROW\(lease\S*\.deadline|job = |excluded\.at <|COALESCE\(at`)
+		`deadline IS NULL|deadline = leases\S*\.deadline|ROW\(lease\S*\.deadline|job = |IS DISTINCT FROM|excluded\.at <|COALESCE\(at`)
 	inReusedSchema = regexp.MustCompile(`"reused_\d+"\.`)
 )
 

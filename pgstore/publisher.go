@@ -43,9 +43,9 @@ func noticeTopics(inbox string, notices []store.Notice) (topics []store.Topic) {
 
 // publisher sends this store's hints to other processes.
 type publisher struct {
-	db            *database
-	origin        string
-	added, urgent chan struct{}
+	db                     *database
+	origin                 string
+	added, urgent, covered chan struct{}
 
 	mu     sync.Mutex
 	unsent []store.Topic
@@ -54,7 +54,8 @@ type publisher struct {
 
 func newPublisher(db *database) *publisher {
 	return &publisher{
-		db: db, origin: rand.Text(), added: make(chan struct{}, 1), urgent: make(chan struct{}, 1), has: map[store.Topic]bool{},
+		db: db, origin: rand.Text(), has: map[store.Topic]bool{},
+		added: make(chan struct{}, 1), urgent: make(chan struct{}, 1), covered: make(chan struct{}, 1),
 	}
 }
 
@@ -84,13 +85,31 @@ func (p *publisher) run() {
 			return
 		}
 		p.publish()
-		time.Sleep(promptRest)
+		p.rest()
+	}
+}
+
+// rest goes on for as long as other processes keep hinting all that this one would.
+func (p *publisher) rest() {
+	time.Sleep(promptRest)
+	for {
 		select {
+		case <-p.covered:
+			continue
 		case <-p.urgent:
-		case <-time.After(routineRest - promptRest):
+		case <-time.After(routineRest):
 		case <-p.db.life.Done():
-			return
 		}
+		return
+	}
+}
+
+// heard is told the topics of each message from another process.
+func (p *publisher) heard(topics []store.Topic) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(topics) > 0 && !slices.ContainsFunc(p.unsent, func(topic store.Topic) bool { return !slices.Contains(topics, topic) }) {
+		sqlstore.Nudge(p.covered)
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 // text is an argument that is not a bytea.
 type text string
 
-// tid is where a row lies. It holds only within the transaction that read it.
+// tid is where a row lies.
 type tid [6]byte
 
 // array is a column of a batch.
@@ -147,6 +147,15 @@ func (r row) ints(column int) (numbers []int64) {
 		numbers = append(numbers, int64(binary.BigEndian.Uint64(r[column][at+4:])))
 	}
 	return numbers
+}
+
+func (r row) tids(column int) []tid {
+	const elementSize = 4 + len(tid{})
+	tids := make([]tid, (len(r[column])-arrayHeaderSize)/elementSize)
+	for i := range tids {
+		tids[i] = tid(r[column][arrayHeaderSize+i*elementSize+4:])
+	}
+	return tids
 }
 
 func (r row) bool(column int) bool    { return !r.isNull(column) && r[column][0] != 0 }
