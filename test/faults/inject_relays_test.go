@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"time"
-
-	"github.com/onelane-go/onelane/internal/testkit/testenv"
 )
 
 var (
@@ -27,12 +25,25 @@ func (a *actor) pauseRelay() {
 	a.note(sawRelayResume(a.Number))
 }
 
-// catchRelay returns the seat of a worker that it has frozen just before or after the store took its relay's batch.
-func (r *run) catchRelay() (seat int) {
+// relayPatience is how long a fault waits for a relay before it gives up, and has not struck. No
+// row is written while jobs are backed up, and on PostgreSQL a server's relay may take them all.
+const relayPatience = 6 * time.Second
+
+func soon(condition func() bool, every time.Duration) bool {
+	for began := time.Now(); time.Since(began) < relayPatience; time.Sleep(every) {
+		if condition() {
+			return true
+		}
+	}
+	return false
+}
+
+// catchRelay freezes a worker just before or after the store takes its relay's batch.
+func (r *run) catchRelay() (seat int, caught bool) {
 	isPaused := func(p *player) bool {
 		return r.history.last(sawRelayPause(p.number)) > r.history.last(sawRelayResume(p.number))
 	}
-	testenv.Eventually(r, "a relay to be caught", func() bool {
+	caught = soon(func() bool {
 		if seat = slices.IndexFunc(r.seated, isPaused); seat < 0 {
 			return false
 		}
@@ -43,25 +54,26 @@ func (r *run) catchRelay() (seat int) {
 			return false
 		}
 		return true
-	})
-	return seat
+	}, 2*time.Millisecond)
+	return seat, caught
 }
 
 func (r *run) killRelay() {
-	r.replace(r.catchRelay())
-	r.history.note(sawDeadRelay)
+	if seat, caught := r.catchRelay(); caught {
+		r.replace(seat)
+		r.history.note(sawDeadRelay)
+	}
 }
 
 // freezeRelay thaws a relay when another has finished its batch, and has begun the next.
 func (r *run) freezeRelay() {
-	defer r.seated[r.catchRelay()].Thaw(r)
+	seat, caught := r.catchRelay()
+	if !caught {
+		return
+	}
+	defer r.seated[seat].Thaw(r)
 	batch := func() int64 { return column[int64](r, r.admin, `SELECT number FROM onelane_outbox_state`)[0] }
-	frozenIn := batch()
-	// A worker that is frozen inside the ledger's transaction can hold up all jobs, and so the writers of rows.
-	for began := time.Now(); time.Since(began) < 5*time.Second; time.Sleep(100 * time.Millisecond) {
-		if batch() > frozenIn {
-			r.history.note(sawOvertakenRelay)
-			return
-		}
+	if frozenIn := batch(); soon(func() bool { return batch() > frozenIn }, 100*time.Millisecond) {
+		r.history.note(sawOvertakenRelay)
 	}
 }
