@@ -19,7 +19,8 @@ var (
 	// ErrIDReused means that the id has a receipt that is, or may be, that of a
 	// different effect: one with other amounts or, if the id is a job's default,
 	// one of another job or another call in this attempt. Nothing was applied.
-	// The cure is a Name or an ID that tells the two apart.
+	// The cure is a Name or an ID that tells the two apart. It also refuses the
+	// repeat of an effect whose function committed the receipt before it was done.
 	ErrIDReused = errors.New("once: id reused")
 
 	// ErrInvalid means that an argument was refused. Nothing was applied.

@@ -56,7 +56,7 @@ func adapt(tx *sql.Tx) *sqlreceipts.Tx {
 		return nil
 	}
 	return &sqlreceipts.Tx{
-		Conn: sqlconn.Std{Querier: tx}, Handle: tx, ErrEnded: sql.ErrTxDone,
+		Conn: sqlconn.Std{Querier: tx}, Handle: tx, Session: tx, ErrEnded: sql.ErrTxDone,
 		Commit: func(context.Context) error { return tx.Commit() }, Rollback: func(context.Context) error { return tx.Rollback() },
 	}
 }
@@ -64,7 +64,10 @@ func adapt(tx *sql.Tx) *sqlreceipts.Tx {
 // In returns the store with its effects made inside your transaction, under a savepoint, so that they
 // commit with all else that you write. A refusal, a repeat or an error of the effect's function leaves
 // tx usable, without that effect. After a deadlock or a serialization failure the store cannot start
-// over: roll back, and try the whole transaction again. Migrate, Audit and Prune stay outside it.
+// over: roll back and, in a handler, return the error. Migrate, Audit and Prune stay outside it.
+//
+// Use tx for nothing else until the call returns. An effect that overlaps another in it is refused with
+// [once.ErrInvalid], unless the other's function makes it, with the context that it was given.
 func (s *Store) In(tx *sql.Tx) *Store { return &Store{s.receipts.In(adapt(tx))} }
 
 // Do runs fn in one transaction with the effect's receipt. If the receipt

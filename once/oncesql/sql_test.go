@@ -21,6 +21,8 @@ import (
 
 // sqlTests run on every dialect, each on an empty database.
 var sqlTests = map[string]func(*testing.T, *orders){
+	"EarlyCommit":               earlyCommitIsNotApplied,
+	"OverlapIsRefused":          overlapIsRefused,
 	"ConcurrentMigrations":      concurrentMigrations,
 	"MissingTablesAreExplained": missingTablesAreExplained,
 	"PrintedSchemaIsEnough":     printedSchemaIsEnough,

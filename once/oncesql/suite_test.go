@@ -45,6 +45,9 @@ func TestPostgres(t *testing.T) {
 func TestMariaDB(t *testing.T) {
 	t.Parallel()
 	server := testenv.StartMariaDB(t)
+	t.Run("UncommittedReceipt", func(t *testing.T) {
+		uncommittedReceiptIsNoDuplicate(t, "mysql "+server.DSN(createSchema(t, "mysql", server.DSN("")))+"?tx_isolation='READ-UNCOMMITTED'")
+	})
 	runAll(t, func(t *testing.T) string {
 		// With found rows, an upsert that changed nothing looks like an insert.
 		return "mysql " + server.DSN(createSchema(t, "mysql", server.DSN(""))) + "?clientFoundRows=true"

@@ -29,6 +29,9 @@ type Stored struct {
 	Result  string // JSON, or empty for none
 	Stamp   string
 	Made    string // who made it, when and where: does for a nonce if there is no stamp
+
+	// Unfinished says that the effect's function committed it, so its writes may be incomplete.
+	Unfinished bool
 }
 
 // call is one call that uses a job's default id.

@@ -85,6 +85,10 @@ func (r Receipt) CheckFence(newest int64) error {
 
 // CheckRepeat refuses the receipt if the first with its id is that of a different effect.
 func (r Receipt) CheckRepeat(first *Stored) error {
+	if first.Unfinished {
+		return fmt.Errorf("%w: %q in %q may or may not have been applied, since its function ended the transaction early: "+
+			"check the data, and delete the receipt to have it applied", once.ErrIDReused, first.ID, r.Scope)
+	}
 	if r.call != nil {
 		if err := r.call.checkRepeat(first); err != nil {
 			return err

@@ -1,9 +1,12 @@
 package sqlreceipts
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/onelane-go/onelane/internal/sqlconn"
 	"github.com/onelane-go/onelane/once"
@@ -20,6 +23,11 @@ func DoBatch[Handle, Item, T any](
 			return fn(ctx, tx.Handle.(Handle), fresh)
 		}
 	}
+	ctx, leave, err := store.enter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
 	return core.RunBatch(ctx, &batchTables{Store: store}, items, effect, write)
 }
 
@@ -32,23 +40,31 @@ type batchTables struct {
 
 // FindReceipts has a transaction of its own. In the batch's, it would fix MySQL's snapshot before the fences are passed.
 func (b *batchTables) FindReceipts(ctx context.Context, keys []core.Key) (map[core.Key]*core.Stored, error) {
+	return transact(ctx, b.Store, func(tx *Tx) (map[core.Key]*core.Stored, error) {
+		found, err := b.lookUp(ctx, tx, keys, b.lock)
+		if len(found) == 0 || b.lock == b.syntax.pastSnapshot {
+			return found, err
+		}
+		return b.lookUp(ctx, tx, slices.Collect(maps.Keys(found)), b.syntax.pastSnapshot) // as in findCommitted
+	})
+}
+
+func (b *batchTables) lookUp(ctx context.Context, tx *Tx, keys []core.Key, lock string) (map[core.Key]*core.Stored, error) {
 	rows := make([][]any, len(keys))
 	for i, key := range keys {
 		rows[i] = []any{key.Scope, key.ID}
 	}
 	query, args := b.syntax.manyRows.lookUp(b.receiptColumns(), "onelane_receipts", []string{"scope", "id"}, rows)
-	return transact(ctx, b.Store, func(tx *Tx) (map[core.Key]*core.Stored, error) {
-		found := make(map[core.Key]*core.Stored, len(keys))
-		err := b.queryEach(ctx, tx, query+b.lock, args, func(scan sqlconn.Scan) error {
-			key, first, err := scanReceipt(scan)
-			found[key] = first
-			return err
-		})
-		if err != nil {
-			return nil, fmt.Errorf("once: look for the receipts: %w", err)
-		}
-		return found, nil
+	found := make(map[core.Key]*core.Stored, len(keys))
+	err := b.queryEach(ctx, tx, query+lock, args, func(scan sqlconn.Scan) error {
+		key, first, err := scanReceipt(scan)
+		found[key] = first
+		return err
 	})
+	if err != nil {
+		return nil, fmt.Errorf("once: look for the receipts: %w", err)
+	}
+	return found, nil
 }
 
 func (b *batchTables) Transact(ctx context.Context, work func(context.Context, *Tx) error) error {
@@ -63,7 +79,7 @@ func (b *batchTables) InsertReceipts(ctx context.Context, tx *Tx, receipts []cor
 		if err != nil {
 			return err
 		}
-		rows[i] = []any{r.Scope, r.ID, string(amounts), r.Result, r.Fence, madeBy(r.Receipt)}
+		rows[i] = []any{r.Scope, r.ID, string(amounts), cmp.Or(r.Result, unfinished), r.Fence, madeBy(r.Receipt)}
 	}
 	values, args := b.syntax.manyRows.values(`?, ?, `+b.syntax.json+`, ?, ?, ?, `+b.syntax.now+`, ''`, rows)
 	inserted, err := b.exec(ctx, tx, insertIntoReceipts+values+b.syntax.ifAbsent, args...)

@@ -31,9 +31,14 @@ func Adjust[Handle any](ctx context.Context, s *Store, effect once.Effect, reaso
 }
 
 func apply[T any](ctx context.Context, s *Store, receipt core.Receipt, fn func(context.Context, *Tx) (T, error)) (once.Result[T], error) {
+	ctx, leave, err := s.enter(ctx)
+	if err != nil {
+		return once.Result[T]{}, err
+	}
+	defer leave()
 	// In the effect's transaction, a read would fix MySQL's snapshot before the fence is passed.
 	first, err := receipt.Precedent(func(id string) (*core.Stored, error) {
-		return transact(ctx, s, func(tx *Tx) (*core.Stored, error) { return s.findReceipt(ctx, tx, receipt.Scope, id, "") })
+		return transact(ctx, s, func(tx *Tx) (*core.Stored, error) { return s.findCommitted(ctx, tx, receipt.Scope, id) })
 	})
 	if err != nil {
 		return once.Result[T]{}, err

@@ -25,6 +25,8 @@ type Tx struct {
 	sqlconn.Conn
 	// Handle is what an effect's function gets: the driver's own transaction.
 	Handle any
+	// Session is equal for all that share a stack of savepoints.
+	Session any
 	// Rollback does nothing after Commit.
 	Commit, Rollback func(context.Context) error
 	// ErrEnded is the driver's error for a transaction that has ended.

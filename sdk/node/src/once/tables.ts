@@ -9,6 +9,7 @@ const INSERT_RECEIPTS = "INSERT INTO onelane_receipts (scope, id, amounts, resul
 const RECEIPT_COLUMNS = ["scope", "id", "amounts", "result", "made_by", "made_at"];
 const CREATE_STATEMENT = /CREATE \w+ IF NOT EXISTS (\w+)[^;]*/g;
 const MAX_MADE_BY = 512; // the column's size in MySQL, in characters
+const UNFINISHED = "unfinished"; // a receipt's result until its write returns, as in Go
 
 /** The receipts in a SQL database. */
 export class Tables<Connection> implements Database<Connection> {
@@ -37,7 +38,7 @@ export class Tables<Connection> implements Database<Connection> {
         result,
         stamp,
         made: `${by} ${madeAt}`,
-        unfinished: result === "",
+        unfinished: result === UNFINISHED || result === "",
       };
     });
   }
@@ -46,7 +47,7 @@ export class Tables<Connection> implements Database<Connection> {
     const { json, number, now, ifAbsent } = this.#dialect;
     const cells = rows.map(({ receipt, result }) => {
       const amounts = JSON.stringify(Object.fromEntries(receipt.amounts));
-      return [receipt.scope, receipt.id, amounts, result, receipt.fence, madeBy(receipt), receipt.reason];
+      return [receipt.scope, receipt.id, amounts, result || UNFINISHED, receipt.fence, madeBy(receipt), receipt.reason];
     });
     const [given, values] = this.#dialect.values(`?, ?, ${json}, ?, ${number}, ?, ${now}, ?`, cells);
     try {
@@ -71,7 +72,7 @@ export class Tables<Connection> implements Database<Connection> {
 
   *storeResults(tx: Connection, rows: Row[]): Steps<void> {
     const [first, ...rest] = rows.map(({ receipt, result }) => [result, receipt.scope, receipt.id]);
-    const update = "UPDATE onelane_receipts SET result = ? WHERE scope = ? AND id = ? AND result = ''";
+    const update = `UPDATE onelane_receipts SET result = ? WHERE scope = ? AND id = ? AND result = '${UNFINISHED}'`;
     const { changed } = yield* this.#run(tx, [update, first]);
     if (changed !== 1) throw transactionEnded();
     if (rest.length === 0) return;

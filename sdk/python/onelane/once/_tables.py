@@ -20,6 +20,7 @@ T = TypeVar("T")
 _RECEIPT_COLUMNS = ["scope", "id", "amounts", "result", "made_by", "made_at"]
 _CREATE_STATEMENT = re.compile(r"(CREATE \w+ IF NOT EXISTS (\w+)[^;]*)")
 _MAX_MADE_BY = 512  # the column's size in MySQL, in characters
+_UNFINISHED = "unfinished"  # a receipt's result until its write returns, as in Go
 
 
 class Tables(Generic[C]):
@@ -44,7 +45,8 @@ class Tables(Generic[C]):
         found = []
         for scope, id, amounts, result, made_by, made_at in rows:
             by, _, stamp = made_by.partition("\t")
-            found.append(Stored(scope, id, json.loads(amounts), result, stamp, f"{by} {made_at}", not result))
+            unfinished = result in (_UNFINISHED, "")
+            found.append(Stored(scope, id, json.loads(amounts), result, stamp, f"{by} {made_at}", unfinished))
         return found
 
     async def insert_receipts(self, tx: C, rows: list[Row]) -> None:
@@ -52,7 +54,10 @@ class Tables(Generic[C]):
         insert = "INSERT INTO onelane_receipts (scope, id, amounts, result, fence, made_by, made_at, reason)"
         given, values = dialect.values(
             f"?, ?, {dialect.json}, ?, {dialect.number}, ?, {dialect.now}, ?",
-            [(r.scope, r.id, dumps(r.amounts), result, r.fence, _made_by(r), r.reason) for r, result in rows],
+            [
+                (r.scope, r.id, dumps(r.amounts), result or _UNFINISHED, r.fence, _made_by(r), r.reason)
+                for r, result in rows
+            ],
         )
         try:
             if (await self._run(tx, f"{insert} {given}{dialect.if_absent}", values)).changed == len(rows):
@@ -72,7 +77,7 @@ class Tables(Generic[C]):
 
     async def store_results(self, tx: C, rows: list[Row]) -> None:
         first, *rest = [(result, receipt.scope, receipt.id) for receipt, result in rows]
-        update = "UPDATE onelane_receipts SET result = ? WHERE scope = ? AND id = ? AND result = ''"
+        update = f"UPDATE onelane_receipts SET result = ? WHERE scope = ? AND id = ? AND result = '{_UNFINISHED}'"
         if (await self._run(tx, update, first)).changed != 1:
             raise transaction_ended()
         if rest:
