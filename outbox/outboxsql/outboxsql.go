@@ -57,6 +57,8 @@ func New(client *onelane.Client, db *sql.DB, dialect Dialect) (*Outbox, error) {
 
 // Tx is a *sql.Tx, or the transaction of a library that is built on one.
 type Tx interface {
+	// Commit is never called. It keeps out a pool or a connection, on which a row would commit by itself.
+	Commit() error
 	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
 }
 
