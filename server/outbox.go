@@ -19,7 +19,7 @@ type outboxRowPage struct {
 
 type outboxSelection struct {
 	IDs  []string `json:"ids,omitempty" maxItems:"10000"`
-	All  bool     `json:"all,omitempty" doc:"Every row that is set aside, in place of ids."`
+	All  bool     `json:"all,omitempty" doc:"Every row that is set aside, in place of ids. A retry takes maybe_relayed only by its code."`
 	Code string   `json:"code,omitempty" doc:"With all, only the rows that have this code."`
 }
 
@@ -45,9 +45,9 @@ func (s *Server) outboxRoutes() {
 	handle(s, route{pattern: "GET /v1/outbox/set-aside", id: "listSetAside", summary: "List the outbox's invalid and refused rows", query: []string{"limit", "cursor"}},
 		withOutbox(s, listSetAside))
 	handle(s, route{pattern: "POST /v1/outbox/set-aside/retry", id: "retrySetAside", summary: "Let rows that were set aside be relayed again"},
-		withOutbox(s, changeSetAside(relay.Rows.Retry)))
+		withOutbox(s, changeSetAside(relay.Retrying)))
 	handle(s, route{pattern: "POST /v1/outbox/set-aside/delete", id: "deleteSetAside", summary: "Delete rows that were set aside"},
-		withOutbox(s, changeSetAside(relay.Rows.Delete)))
+		withOutbox(s, changeSetAside(relay.Deleting)))
 }
 
 var errNoOutbox = fmt.Errorf("this server's outbox: %w", onelane.ErrNotFound)
@@ -82,18 +82,18 @@ func listSetAside(r *request, outbox *relay.Outbox, _ nothing) (outboxRowPage, e
 	return outboxRowPage{rows, next}, err
 }
 
-func changeSetAside(change func(relay.Rows, context.Context, []string) (int, error)) func(*request, *relay.Outbox, outboxSelection) (outboxChanged, error) {
+func changeSetAside(change relay.Change) func(*request, *relay.Outbox, outboxSelection) (outboxChanged, error) {
 	return func(r *request, outbox *relay.Outbox, chosen outboxSelection) (done outboxChanged, err error) {
 		switch {
 		case chosen.All == (chosen.IDs != nil):
 			err = limits.Invalid("ids", "give either these or all")
 		case chosen.All:
-			chosen.IDs, err = outbox.Rows().Matching(r.Context(), chosen.Code)
+			chosen.IDs, _, err = outbox.Rows().Matching(r.Context(), chosen.Code, change)
 		case chosen.Code != "":
 			err = limits.Invalid("code", "goes only with all")
 		}
 		if err == nil {
-			done.Changed, err = change(outbox.Rows(), r.Context(), chosen.IDs)
+			done.Changed, err = change.Apply(outbox.Rows(), r.Context(), chosen.IDs)
 		}
 		return done, err
 	}

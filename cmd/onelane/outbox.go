@@ -22,8 +22,8 @@ const databaseUsage = "sqlite:PATH, or a postgres, mysql or mongodb `URL`"
 func outboxCommand(a *app) *cobra.Command {
 	cmd := group("outbox", "Relay jobs that commit with your own rows",
 		withMetrics(outboxRelayCommand)(a), outboxShowCommand(a), outboxListCommand(a),
-		outboxChangeCommand(a, "retry", "Let rows that were set aside be relayed again", "Retried", relay.Rows.Retry),
-		outboxChangeCommand(a, "delete", "Delete rows that were set aside", "Deleted", relay.Rows.Delete),
+		outboxChangeCommand(a, "retry", "Let rows that were set aside be relayed again", "Retried", relay.Retrying),
+		outboxChangeCommand(a, "delete", "Delete rows that were set aside", "Deleted", relay.Deleting),
 		outboxAttachCommand(a), outboxMigrateCommand(a), outboxSchemaCommand(a))
 	cmd.PersistentFlags().StringVar(&a.outboxURL, "database", "", databaseUsage+" (default $ONELANE_OUTBOX, or else the database of a PostgreSQL store)")
 	return cmd

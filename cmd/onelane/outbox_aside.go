@@ -49,7 +49,7 @@ func (a *app) listSetAside(ctx context.Context, limit int) error {
 	}
 }
 
-func outboxChangeCommand(a *app, name, short, done string, change func(relay.Rows, context.Context, []string) (int, error)) *cobra.Command {
+func outboxChangeCommand(a *app, name, short, done string, change relay.Change) *cobra.Command {
 	var all bool
 	var code string
 	cmd := &cobra.Command{
@@ -62,14 +62,18 @@ func outboxChangeCommand(a *app, name, short, done string, change func(relay.Row
 				return usagef("give either the IDs of rows, or --all or --code")
 			}
 			rows, err := a.outboxRows(ctx)
+			var spared int
 			if err == nil && matching {
-				ids, err = rows.Matching(ctx, code)
+				ids, spared, err = rows.Matching(ctx, code, change)
 			}
 			if err != nil {
 				return err
 			}
-			changed, err := change(rows, ctx, ids)
+			changed, err := change.Apply(rows, ctx, ids)
 			a.out.result(map[string]int{"changed": changed}, "%s %s.", done, count(changed, "row"))
+			if spared > 0 {
+				a.notef("Left %s that may have been relayed: look for the jobs, then retry by id or with --code maybe_relayed.", count(spared, "row"))
+			}
 			if missing := len(slices.Compact(slices.Sorted(slices.Values(ids)))) - changed; err == nil && !matching && missing > 0 {
 				return fmt.Errorf("%s: %w among those set aside", count(missing, "row"), onelane.ErrNotFound)
 			}

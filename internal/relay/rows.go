@@ -82,15 +82,31 @@ func changeEach(ctx context.Context, ids []string, change func(context.Context, 
 	return changed, nil
 }
 
+// Change is something to do with rows that are set aside.
+type Change struct {
+	Apply       func(Rows, context.Context, []string) (int, error)
+	sparesDoubt bool
+}
+
+// The changes.
+var (
+	Retrying = Change{Apply: Rows.Retry, sparesDoubt: true}
+	Deleting = Change{Apply: Rows.Delete}
+)
+
 // Matching returns the ids of the rows set aside with a code, or with any if that is empty.
-func (r Rows) Matching(ctx context.Context, code string) (ids []string, err error) {
+// A retry of any must spare those in doubt, which could become second jobs; it counts them.
+func (r Rows) Matching(ctx context.Context, code string, change Change) (ids []string, spared int, err error) {
 	for after := ""; ; {
 		rows, err := r.table.ListAside(ctx, after, store.MaxBatch, 0)
 		if err != nil || len(rows) == 0 {
-			return ids, err
+			return ids, spared, err
 		}
 		for _, row := range rows {
-			if code == "" || row.Code == code {
+			switch {
+			case code == "" && row.Code == codeMaybeRelayed && change.sparesDoubt:
+				spared++
+			case code == "" || row.Code == code:
 				ids = append(ids, row.ID)
 			}
 		}

@@ -55,7 +55,7 @@ const repeatWarning = () => h("p", { class: "muted" }, t("A row marked maybe_rel
  */
 async function change(verb, chosen) {
   const { changed: n } = await send("POST", `outbox/set-aside/${verb}`, chosen);
-  if (n === 0) report("warn", t("No row is set aside"));
+  if (n === 0) report("warn", t("No row was changed."));
   else changed(t(verb === "retry" ? "Rows to be relayed again: {n}." : "Rows deleted: {n}.", { n }));
 }
 
@@ -66,7 +66,8 @@ function retry(row) {
 }
 
 function retryAll() {
-  openDialog({ title: t("Relay every row that is set aside again?"), verb: t("Retry"), content: repeatWarning(), submit: () => change("retry", { all: true }) });
+  const content = h("p", { class: "muted" }, t("Rows marked maybe_relayed are left: retry those one by one."));
+  openDialog({ title: t("Relay every row that is set aside again?"), verb: t("Retry"), content, submit: () => change("retry", { all: true }) });
 }
 
 /** @param {Row} row */

@@ -307,6 +307,8 @@ export const zh = {
   "Rows to be relayed again: {n}.": "{n} 行将重新转发。",
   "Rows deleted: {n}.": "已删除 {n} 行。",
   "Relay this row again?": "重新转发这一行？",
+  "Rows marked maybe_relayed are left: retry those one by one.": "标记为 maybe_relayed 的行不在其中，请逐行重试。",
+  "No row was changed.": "没有行被更改。",
   "Relay every row that is set aside again?": "重新转发所有被搁置的行？",
   "Delete this row?": "删除这一行？",
 
