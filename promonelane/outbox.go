@@ -12,10 +12,13 @@ import (
 	"github.com/onelane-go/onelane/outbox"
 )
 
+// storesOutbox labels the one in the database of the store itself.
+const storesOutbox = "store"
+
 var (
-	outboxUpDesc     = prometheus.NewDesc(prefix+"outbox_up", "Whether the outbox could be read for this scrape, and feeds this store.", nil, nil)
-	outboxRowsDesc   = prometheus.NewDesc(prefix+"outbox_rows", "Rows in the outbox.", []string{"state"}, nil)
-	outboxOldestDesc = prometheus.NewDesc(prefix+"outbox_oldest_waiting_seconds", "How long ago the oldest row that has yet to be relayed was written.", nil, nil)
+	outboxUpDesc     = prometheus.NewDesc(prefix+"outbox_up", "Whether the outbox could be read for this scrape, and feeds this store.", []string{"outbox"}, nil)
+	outboxRowsDesc   = prometheus.NewDesc(prefix+"outbox_rows", "Rows in the outbox.", []string{"outbox", "state"}, nil)
+	outboxOldestDesc = prometheus.NewDesc(prefix+"outbox_oldest_waiting_seconds", "How long ago the oldest row that has yet to be relayed was written.", []string{"outbox"}, nil)
 )
 
 // WatchOutbox adds the gauges onelane_outbox_rows, onelane_outbox_oldest_waiting_seconds and onelane_outbox_up,
@@ -23,14 +26,15 @@ var (
 func (m *Metrics) WatchOutbox(box *outbox.Outbox) { m.outbox.Store((*relay.Outbox)(box)) }
 
 func (m *Metrics) collectOutbox(metrics chan<- prometheus.Metric) {
-	box, own := m.outbox.Load(), m.ownOutbox.Load()
-	if box == nil {
-		box = own
-	}
+	m.collectOutboxAs(metrics, "given", m.outbox.Load())
+	m.collectOutboxAs(metrics, storesOutbox, m.ownOutbox.Load())
+}
+
+func (m *Metrics) collectOutboxAs(metrics chan<- prometheus.Metric, label string, box *relay.Outbox) {
 	if box == nil {
 		return
 	}
-	shared, err, _ := m.readings.Do("outbox", func() (any, error) {
+	shared, err, _ := m.readings.Do("outbox "+label, func() (any, error) {
 		ctx, cancel := context.WithTimeout(context.Background(), readPatience)
 		defer cancel()
 		if err := box.Rows().Check(ctx); err != nil {
@@ -38,11 +42,11 @@ func (m *Metrics) collectOutbox(metrics chan<- prometheus.Metric) {
 		}
 		return box.Stats(ctx)
 	})
-	if box == own && errors.Is(err, relay.ErrNoTables) {
+	if label == storesOutbox && errors.Is(err, relay.ErrNoTables) {
 		return
 	}
 	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
-		metrics <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+		metrics <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, append([]string{label}, labels...)...)
 	}
 	stats, up := shared.(wire.OutboxStats), 0.0
 	if err == nil && !stats.OtherStore {

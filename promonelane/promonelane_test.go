@@ -79,7 +79,7 @@ func TestEveryMetric(t *testing.T) {
 	env.Advance(1000 * time.Second)
 	page := expect(t, metrics,
 		`store_up 1`,
-		`outbox_up 1`, `outbox_rows{state="waiting"} 1`, `outbox_rows{state="set_aside"} 0`,
+		`outbox_up{outbox="given"} 1`, `outbox_rows{outbox="given",state="waiting"} 1`, `outbox_rows{outbox="given",state="set_aside"} 0`,
 		`jobs{queue="default",state="waiting"} 1`, `jobs{queue="mail",state="done"} 1`, `jobs{queue="mail",state="failed"} 0`,
 		`oldest_waiting_seconds{queue="mail"} 0`,
 		`enqueues_total{outcome="created",queue="mail"} 1`, `enqueues_total{outcome="duplicate",queue="mail"} 1`, `enqueues_total{outcome="key_busy",queue="mail"} 1`,

@@ -108,8 +108,8 @@ groups:
           description: No relay runs, or it cannot reach the store. Its log says why.
 
       - alert: OnelaneOutboxRowsSetAside
-        expr: max(onelane_outbox_rows{state="set_aside"}) > 0
+        expr: max by (outbox) (onelane_outbox_rows{state="set_aside"}) > 0
         labels: {severity: warning}
         annotations:
           summary: "{{ $value }} committed rows of the outbox are set aside."
-          description: Run onelane outbox list, and retry or delete them.
+          description: Run onelane outbox list, and retry or delete them. For the store's own outbox, give it no database.
