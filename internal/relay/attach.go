@@ -18,6 +18,8 @@ import (
 // ErrOtherStore is exported and described by package outbox.
 var ErrOtherStore = errors.New("the outbox feeds another store, or this one has lost its data: to relay it here, run onelane outbox attach")
 
+const wasRestored = "the outbox's database is a backup or a copy: the rows that wait in it are set aside, since they may have been relayed"
+
 func recordOf(sender string) string { return "outbox/" + sender }
 
 func numberRecord(b *batch, version int64) store.Record {
@@ -54,14 +56,26 @@ func (o *Outbox) announce(ctx context.Context, b *batch) error {
 }
 
 // restart begins b under a new sender. Its record comes first, so a relay of another store never finds one.
-func (o *Outbox) restart(ctx context.Context, b *batch) (bool, error) {
+// After an error it may have begun, so the record stays, and the next try is with the same batch.
+func (o *Outbox) restart(ctx context.Context, b *batch) (began bool, err error) {
 	b.Sender = rand.Text()
+	if tried := o.unsure.Swap(nil); tried != nil && tried.After == b.After && tried.Doubt == b.Doubt {
+		b = tried
+	}
+	defer func() {
+		if err != nil {
+			o.unsure.Store(b)
+		}
+	}()
 	if _, err := o.engine.SwapRecord(ctx, numberRecord(b, 0)); err != nil {
 		return false, err
 	}
-	began, err := o.begin(ctx, b)
-	if began || err != nil {
+	if began, err := o.begin(ctx, b); began || err != nil {
 		return began, err
+	}
+	current, err := o.load(ctx)
+	if err != nil || current.Sender == b.Sender { // an earlier try has arrived after all
+		return err == nil, err
 	}
 	return false, o.dropRecord(ctx, recordOf(b.Sender))
 }
@@ -85,7 +99,7 @@ func (o *Outbox) overtaken(ctx context.Context, b *batch) error {
 	next.Doubt = true
 	began, err := o.restart(ctx, next)
 	if began {
-		o.engine.Logger.Error("the outbox's database is a backup or a copy: the rows that wait in it are set aside, since they may have been relayed")
+		o.engine.Logger.Error(wasRestored)
 	}
 	return err
 }
@@ -110,11 +124,24 @@ func (o *Outbox) Attach(ctx context.Context) error {
 		if err != nil || !other && last.number != 0 {
 			return err
 		}
-		next := last.next()
-		next.Doubt = last.Doubt
-		next.Refused = append(last.Refused, inDoubt(last.placed(), "it was being relayed when the outbox was attached to another store")...)
-		if began, err := o.restart(ctx, next); began || err != nil {
+		if began, err := o.attach(ctx, last); began || err != nil {
 			return err
 		}
 	}
+}
+
+// attach follows the last batch of an outbox that is new or feeds another store, unless a relay was first.
+func (o *Outbox) attach(ctx context.Context, last *batch) (bool, error) {
+	known, err := o.wasKnown(ctx, last)
+	if err != nil {
+		return false, err
+	}
+	next := last.next()
+	next.Attached, next.Former, next.Doubt = next.number, last.Sender, last.Doubt || known
+	next.Refused = append(last.Refused, inDoubt(last.placed(), "it was being relayed when the outbox was attached to another store")...)
+	began, err := o.restart(ctx, next)
+	if began && known {
+		o.engine.Logger.Error(wasRestored)
+	}
+	return began, err
 }

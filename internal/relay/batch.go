@@ -27,6 +27,10 @@ type batch struct {
 	Refused []Refusal `json:"refused,omitempty"`
 	// Doubt says that the rows behind these may have been relayed already.
 	Doubt bool `json:"doubt,omitempty"`
+	// Attached is the number of the batch that attached the outbox, and Former its sender until then.
+	// Only that batch and the next have them.
+	Attached int64  `json:"attached,omitempty"`
+	Former   string `json:"former,omitempty"`
 }
 
 // call is the rows that go to one partition, in order.

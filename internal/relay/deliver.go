@@ -2,6 +2,7 @@ package relay
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/onelane-go/onelane/internal/engine/calls"
@@ -40,6 +41,9 @@ func (o *Outbox) recheck(ctx context.Context, b *batch) (map[Ref]*job, error) {
 // deliver sees a batch through.
 func (o *Outbox) deliver(ctx context.Context, b *batch, checked map[Ref]*job) (delivery, error) {
 	if err := o.announce(ctx, b); err != nil {
+		return delivery{}, err
+	}
+	if err := o.noteOrigin(ctx, b); err != nil {
 		return delivery{}, err
 	}
 	deliveries, err := calls.ReadEach(ctx, b.Calls, func(ctx context.Context, c call) (delivery, error) { return o.send(ctx, b, c, checked) })
@@ -83,6 +87,9 @@ func (o *Outbox) send(ctx context.Context, b *batch, c call, checked map[Ref]*jo
 		newJobs = nil
 	}
 	answers, err := o.engine.Jobs.EnqueuePlaced(ctx, store.Call{Sender: b.Sender, Seq: b.number, Lasting: true}, c.partition(), newJobs)
+	if errors.Is(err, calls.ErrDamaged) { // waiting would stop every other queue
+		return delivery{refused: inDoubt(left, storable(err.Error()))}, nil
+	}
 	if err != nil {
 		return delivery{}, err
 	}

@@ -2,6 +2,7 @@ package relay
 
 import (
 	"context"
+	"sync/atomic"
 
 	"github.com/onelane-go/onelane"
 	"github.com/onelane-go/onelane/internal/bridge"
@@ -18,6 +19,8 @@ type Outbox struct {
 	write     onelane.EnqueueFunc
 	// mayAttach is nil unless the outbox is a store's own.
 	mayAttach func(context.Context) error
+	// unsure is the batch of a restart that failed.
+	unsure atomic.Pointer[batch]
 }
 
 // New returns the outbox in a table. It makes no query.

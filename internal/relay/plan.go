@@ -35,6 +35,9 @@ type job struct {
 // plan makes the batch that follows last, out of the first of the waiting rows, and says whether any are left.
 func (o *Outbox) plan(ctx context.Context, last *batch, waiting []Row) (b *batch, checked map[Ref]*job, more bool, err error) {
 	b, more = last.next(), len(waiting) == store.MaxBatch
+	if last.Attached == last.number {
+		b.Attached, b.Former = last.Attached, last.Former
+	}
 	if last.Doubt {
 		b.Doubt = more
 		for _, row := range waiting {
@@ -47,13 +50,14 @@ func (o *Outbox) plan(ctx context.Context, last *batch, waiting []Row) (b *batch
 		return nil, nil, false, err
 	}
 	checked, indexes, turn := map[Ref]*job{}, map[store.Partition]int{}, rand.IntN(store.MaxPartitions)
+	placer := o.engine.Jobs.NewPlacer()
 	for i, row := range rows {
 		j, err := o.check(row, o.engine.MaxPayload)
 		if err != nil {
 			b.Refused = append(b.Refused, refusal(row.Ref, err))
 			continue
 		}
-		p, err := o.engine.Jobs.Place(ctx, &j.entry, turn+i)
+		p, err := placer.Place(ctx, &j.entry, turn+i)
 		if errors.Is(err, calls.ErrDamaged) {
 			b.Refused = append(b.Refused, refusal(row.Ref, err))
 			continue

@@ -167,7 +167,7 @@ func (r *relay) attachNew(ctx context.Context, none *batch) error {
 			return err
 		}
 	}
-	_, err := r.restart(ctx, none.next())
+	_, err := r.attach(ctx, none)
 	return err
 }
 

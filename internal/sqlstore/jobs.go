@@ -60,7 +60,10 @@ func (r *Runner) Enqueue(ctx context.Context, call store.Call, ref store.Partiti
 		t.Expect(expected)
 		t.once(call, answerFields(&answers), func() {
 			p := t.openPartition(ref)
-			refuseIf(!p.IsOpen())
+			if !p.IsOpen() {
+				refuseIf(!call.Lasting || len(jobs) > 0)
+				return
+			}
 			answers = p.Enqueue(jobs, salt, requestWindow)
 			p.save()
 		})

@@ -86,7 +86,8 @@ type Jobs interface {
 	DefaultPartitions() int
 	// Enqueue admits jobs one after the other, and answers for each.
 	// Request ids are remembered for requestWindow. With no jobs it uses up
-	// the call, so that a late one of that Seq adds nothing.
+	// the call, so that a late one of that Seq adds nothing; if the call is
+	// Lasting, even in a partition that is not open.
 	Enqueue(ctx context.Context, call Call, p Partition, jobs []NewJob, requestWindow time.Duration) ([]Answer, error)
 	// Exchange settles attempts, in order, and then claims. A call that has no
 	// outcomes and claims nothing is not remembered as the sender's last. A

@@ -15,10 +15,13 @@ local first = replay.recall()
 if first then
   return first
 end
+local count, format, anyKey, salt, requestWindow, lasting = struct.unpack(BATCH, ARGV[4])
 if meta.fields.stage then
+  if count == 0 and lasting == 1 then
+    return replay.remember('', replay.LASTING_FROM)
+  end
   error({ err = 'SEALED the queue is being deleted' })
 end
-local count, format, anyKey, salt, requestWindow, lasting = struct.unpack(BATCH, ARGV[4])
 if format > meta.format then -- before any write; Go moves the whole queue, and calls again
   error({ err = 'OLDERFORMAT the partition cannot hold this job' })
 end

@@ -136,6 +136,16 @@ var replayRules = []rule{
 		want(h, "replay", h.enqueueAs(lasting(1), job("A")), first)
 		h.wantRuns("")
 	}},
+	{"a lasting call is used up in a partition that is not open", func(h *harness) {
+		h.eraseByForce(1)
+		want(h, "answers", len(h.enqueueAs(lasting(1))), 0)
+		h.advance(hour)
+		want(h, "refused", h.purge(1, 0).Refused, false)
+		late, err := h.store().Enqueue(h.ctx, lasting(1), h.p, newJobs(job("A")), requestWindow)
+		h.must(err)
+		want(h, "answers to the late call", len(late), 0)
+		h.wantRuns("")
+	}},
 	{"an enqueue of no jobs uses up its call, or gets the first answer", func(h *harness) {
 		want(h, "answers", len(h.enqueueAs(lasting(1))), 0)
 		late, err := h.store().Enqueue(h.ctx, lasting(1), h.p, newJobs(job("A")), requestWindow)

@@ -30,6 +30,9 @@ func (s *Store) DefaultPartitions() int { return 1 }
 func (s *Store) Enqueue(ctx context.Context, call store.Call, at store.Partition, jobs []store.NewJob, requestWindow time.Duration) ([]store.Answer, error) {
 	return write(ctx, s, at, func(p *partition) ([]store.Answer, error) {
 		if p.refuses(call, store.StageSealed, store.StageErased) {
+			if call.Lasting && len(jobs) == 0 {
+				return once(p.replies, call, func() []store.Answer { return nil })
+			}
 			return nil, store.ErrSealed
 		}
 		return once(p.replies, call, func() (answers []store.Answer) {
