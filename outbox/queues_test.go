@@ -49,7 +49,7 @@ func (h hookedStore) SwapRecord(ctx context.Context, call store.Call, next store
 
 func (h hookedStore) Enqueue(ctx context.Context, call store.Call, p store.Partition, jobs []store.NewJob, window time.Duration) ([]store.Answer, error) {
 	h.before("Enqueue")
-	return h.Store.Enqueue(ctx, call, p, jobs, window)
+	return h.Store.Enqueue(context.WithoutCancel(ctx), call, p, jobs, window) // like a request on its way
 }
 
 // flushAround flushes with a client of its own, which it lends to a function just before a step.

@@ -2,7 +2,6 @@ package jobs
 
 import (
 	"context"
-	"errors"
 
 	"github.com/onelane-go/onelane/internal/engine/calls"
 	"github.com/onelane-go/onelane/internal/engine/queues"
@@ -34,11 +33,6 @@ func (p Placer) Place(ctx context.Context, entry *Entry, turn int) (_ store.Part
 // EnqueuePlaced makes a call to the partition that Place chose, and returns the answers of whoever
 // made it first. If the queue has come back with other partitions, it uses the call up with no jobs.
 func (j *Jobs) EnqueuePlaced(ctx context.Context, call store.Call, p store.Partition, jobs []store.NewJob) (answers []store.Answer, err error) {
-	send := func(jobs []store.NewJob) ([]store.Answer, error) {
-		return calls.Read(ctx, j.caller, func(ctx context.Context, s store.Store) ([]store.Answer, error) {
-			return s.Enqueue(ctx, call, p, jobs, j.caller.RequestWindow)
-		})
-	}
 	err = j.queues.Use(ctx, p.Queue, func(queue queues.Queue) (err error) {
 		sent := jobs
 		for i := range jobs {
@@ -46,10 +40,9 @@ func (j *Jobs) EnqueuePlaced(ctx context.Context, call store.Call, p store.Parti
 				sent = nil
 			}
 		}
-		answers, err = send(sent)
-		if errors.Is(err, store.ErrSealed) && p.Index >= queue.Partitions { // it opens only if the queue comes back larger
-			answers, err = send(nil)
-		}
+		answers, err = calls.Read(ctx, j.caller, func(ctx context.Context, s store.Store) ([]store.Answer, error) {
+			return s.Enqueue(ctx, call, p, sent, j.caller.RequestWindow)
+		})
 		return err
 	})
 	return answers, err

@@ -502,7 +502,7 @@ export type OutboxRowPage = {
 };
 
 export type OutboxSelection = {
-  /** Every row that is set aside, in place of ids. */
+  /** Every row that is set aside, in place of ids. A retry takes maybe_relayed only by its code. */
   all?: boolean;
   /** With all, only the rows that have this code. */
   code?: string;
