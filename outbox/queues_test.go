@@ -103,11 +103,12 @@ func TestQueueRemade(t *testing.T) {
 			s.setQueue(`{"partitions": 1}`)
 			s.flush()
 			want(t, "jobs", len(drain(t, s.jobs)[""]), 30)
-			must(t, s.jobs.ForceDeleteQueue(t.Context(), onelane.DefaultQueue))
-			_, err := s.client(onelane.Config{}).Enqueue(t.Context(), job("a", "makes three partitions"))
-			must(t, err)
+			s.setQueue(`{"partitions": 3}`)
+			for index := range 3 {
+				must(t, s.store.Open(t.Context(), store.Partition{Queue: onelane.DefaultQueue, Index: index}, 1<<52, nil, 0))
+			}
 		})
-		want(t, "jobs", drain(t, s.client(onelane.Config{})), map[string][]string{"a": {"makes three partitions"}})
+		want(t, "second jobs", drain(t, s.client(onelane.Config{})), nil)
 	})
 }
 
