@@ -19,6 +19,8 @@ type conn struct {
 	pooled  *pgxpool.Conn
 	session *session
 	queued  []request
+	// committed says that the server has confirmed a COMMIT, which no later error undoes.
+	committed bool
 }
 
 // session is what is known of a connection for as long as it lasts.
@@ -106,7 +108,7 @@ func (c *conn) flush() {
 	}
 	c.queued = nil
 	if err := c.roundTrip(requests); err != nil {
-		sqlstore.Abort(c.db.explain(c.ctx, err))
+		sqlstore.Abort(c.explain(err))
 	}
 	for _, r := range requests {
 		if r.then != nil {
@@ -146,6 +148,7 @@ func (c *conn) roundTrip(requests []request) error {
 		case *pgconn.ResultReader:
 			if err == nil {
 				requests[0].rows, err = readRows(result)
+				c.committed = c.committed || err == nil && requests[0].statement == commit
 				requests = requests[1:]
 			}
 		default:

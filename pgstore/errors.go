@@ -49,6 +49,14 @@ func (db *database) explain(ctx context.Context, err error) error {
 	return err
 }
 
+// explain leaves the outcome open after a commit: any other error would say that nothing was written.
+func (c *conn) explain(err error) error {
+	if c.committed && c.db.usable(c.ctx) == nil {
+		return fmt.Errorf("%w: after the commit: %w", store.ErrUnavailable, err)
+	}
+	return c.db.explain(c.ctx, err)
+}
+
 func mayPass(code string) bool {
 	const connection, rolledBack, resources, intervention, system = "08", "40", "53", "57", "58"
 	switch code {

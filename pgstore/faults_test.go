@@ -207,3 +207,19 @@ func TestANoteStandsThatIsMadeWhileItsEntryIsBeingFiled(t *testing.T) {
 		}
 	}
 }
+
+func TestAFailureAfterTheCommitLeavesTheOutcomeOpen(t *testing.T) {
+	t.Parallel()
+	c := openClient(t, testenv.PostgresStore(t))
+	enqueue := func() error {
+		_, err := c.db.Enqueue(t.Context(), store.Call{Sender: "resending", Seq: 1}, testQueue, make([]store.NewJob, 1), time.Hour)
+		return err
+	}
+	byHand(t, c.db, "DROP SEQUENCE onelane.flushes")
+	if err := enqueue(); !errors.Is(err, store.ErrUnavailable) {
+		t.Errorf("the committed call ended with %v", err)
+	}
+	byHand(t, c.db, "CREATE SEQUENCE onelane.flushes")
+	c.ok(enqueue())
+	c.wantDrained(1)
+}

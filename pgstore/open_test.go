@@ -59,8 +59,11 @@ func TestPrintedMigrationsServeAUserWhoMayNotMakeTables(t *testing.T) {
 		execute(t, admin, sql)
 	}
 	execute(t, admin, `GRANT USAGE ON SCHEMA jobs TO app;
-		GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA jobs TO app;
-		GRANT UPDATE ON ALL SEQUENCES IN SCHEMA jobs TO app`)
+		GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA jobs TO app`)
+	if _, err := Open(t.Context(), asApp); err == nil || !strings.Contains(err.Error(), "GRANT UPDATE ON ALL SEQUENCES") {
+		t.Errorf("with no right on the sequence: %v", err)
+	}
+	execute(t, admin, "GRANT UPDATE ON ALL SEQUENCES IN SCHEMA jobs TO app")
 	c := openClient(t, asApp)
 	hints := openClient(t, asApp).watch(testQueue.ReadyTopic())
 	c.fill(10, 3, 5)

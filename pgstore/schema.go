@@ -46,10 +46,22 @@ func (db *database) migrate(ctx context.Context) error {
 		return err
 	}
 	err = sqlstore.Migrate(schema{db, ctx}, migrations)
+	if err == nil {
+		err = db.withConn(ctx, checkMayFlush)
+	}
 	if codeOf(err) == codeForbidden {
 		return fmt.Errorf(`%w: grant this user its rights, and if it may not make tables, apply what "onelane postgres migrations" prints`, err)
 	}
 	return err
+}
+
+var selectMayFlush = newStatement("SELECT has_sequence_privilege('onelane.flushes', 'UPDATE')")
+
+// checkMayFlush looks for the one right whose lack would show only after a commit.
+func checkMayFlush(c *conn) {
+	if !query(c, selectMayFlush, wholeRow)[0].bool(0) {
+		sqlstore.Abort(fmt.Errorf("this user lacks a right: GRANT UPDATE ON ALL SEQUENCES IN SCHEMA %s", c.db.schema))
+	}
 }
 
 // schema is the store's tables.
