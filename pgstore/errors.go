@@ -23,7 +23,11 @@ const (
 	codeLockTimeout        = "55P03"
 )
 
-var errStandby = errors.New("the server is a read-only standby: name the primary, or every server, as in postgres://a,b/db")
+var errStandby = errors.New("the server is a read-only standby, or has default_transaction_read_only on: " +
+	"name the primary, or every server, as in postgres://a,b/db")
+
+// isReadOnly holds on a standby, and on a former primary that has been fenced off.
+const isReadOnly = "(pg_is_in_recovery() OR current_setting('default_transaction_read_only')::bool)"
 
 func codeOf(err error) string {
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {

@@ -145,6 +145,28 @@ func TestAStandbyIsRefusedUntilItIsPromoted(t *testing.T) {
 	wantHintsToResume(t, producer, hints)
 }
 
+func TestAFencedPrimaryIsLeft(t *testing.T) {
+	t.Parallel()
+	old := testenv.StartPostgres(t, "--synchronous_commit=on")
+	openClient(t, old.URL())
+	next := old.StartStandby(t)
+	worker := openClient(t, strings.Replace(old.URL(), old.Addr, old.Addr+","+next.Addr, 1))
+	hints := worker.watch(testQueue.ReadyTopic())
+	worker.wantDrained(0)
+
+	next.Promote(t)
+	admin := connect(t, old.URL())
+	execute(t, admin, "ALTER SYSTEM SET default_transaction_read_only = on")
+	execute(t, admin, "SELECT pg_reload_conf()")
+	producer := openClient(t, next.URL())
+	producer.fill(1, 0, 1)
+	testenv.Eventually(t, "an idle worker to find the job", func() bool { return len(worker.exchange(nil, 1)) == 1 })
+	wantHintsToResume(t, producer, hints)
+	if _, err := New(t.Context(), newPool(t, old.URL())); !errors.Is(err, errStandby) {
+		t.Errorf("New on the fenced server: %v", err)
+	}
+}
+
 func TestStoresThatShareAPartitionKeepEachLanesOrder(t *testing.T) {
 	t.Parallel()
 	const jobs = 600

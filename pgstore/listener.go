@@ -65,8 +65,12 @@ func (db *database) listen(listener *pgx.Conn) {
 		defer cancel()
 		return work(ctx)
 	}
-	// A standby refuses this, so it also shows that the server is still the primary.
-	subscribe := func(ctx context.Context) error { return listener.PgConn().Exec(ctx, `LISTEN "`+db.schema+`"`).Close() }
+	subscribe := func(ctx context.Context) error {
+		if err := refuseStandby(ctx, listener.PgConn()); err != nil {
+			return err
+		}
+		return listener.PgConn().Exec(ctx, `LISTEN "`+db.schema+`"`).Close()
+	}
 	receive := func(ctx context.Context) error {
 		notification, err := listener.WaitForNotification(ctx)
 		if notification != nil {

@@ -102,7 +102,7 @@ func parseURL(url string) (*pgxpool.Config, []Option, error) {
 
 // refuseStandby makes the driver go on to the URL's next host.
 func refuseStandby(ctx context.Context, server *pgconn.PgConn) error {
-	results, err := server.Exec(ctx, "SELECT WHERE pg_is_in_recovery()").ReadAll()
+	results, err := server.Exec(ctx, "SELECT WHERE "+isReadOnly).ReadAll()
 	if err == nil && results[0].CommandTag.RowsAffected() > 0 {
 		return errStandby
 	}

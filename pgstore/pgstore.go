@@ -31,6 +31,7 @@ func Open(ctx context.Context, url string, options ...Option) (*onelane.Store, e
 
 // New is Open on a pool of the caller's, which closing the store leaves open.
 // Once the store waits for anything, it takes one connection out of the pool to listen on.
+// A pool of several hosts needs target_session_attrs=read-write.
 func New(ctx context.Context, pool *pgxpool.Pool, options ...Option) (*onelane.Store, error) {
 	if pool == nil {
 		return nil, invalid("the pool is nil")

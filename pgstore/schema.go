@@ -90,7 +90,7 @@ type schemaTx struct {
 
 var (
 	// The catalog is read as tables, since its caches may not know yet what the last holder of the lock has made.
-	selectServer = newStatement(`SELECT current_setting('server_version_num')::bigint / 10000, pg_is_in_recovery(),
+	selectServer = newStatement(`SELECT current_setting('server_version_num')::bigint / 10000, ` + isReadOnly + `,
 		EXISTS (SELECT FROM pg_namespace WHERE nspname = $1), EXISTS (SELECT FROM pg_tables WHERE schemaname = $1 AND tablename = 'store')`)
 	selectMigrated = newStatement("SELECT format, migrations FROM onelane.store")
 )

@@ -50,7 +50,7 @@ var (
 	// This transaction follows it, and does wait: for all of the log before it, and as the server is set to.
 	flushLog = newStatement("SELECT setval('onelane.flushes', 1)")
 
-	openScope = newStatement(`SELECT ` + serverTime + `, pg_is_in_recovery(), format, scope.*
+	openScope = newStatement(`SELECT ` + serverTime + `, ` + isReadOnly + `, format, scope.*
 		FROM onelane.store LEFT JOIN (SELECT ` + scopeColumns + ` FROM ` + namedScope + `) AS scope ON true`)
 	raiseFormat = newStatement("UPDATE onelane.store SET format = $1 WHERE format < $1")
 )
