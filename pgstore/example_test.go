@@ -38,5 +38,5 @@ func ExampleMigrations() {
 	}
 	firstLine, _, _ := strings.Cut(migrations[0], "\n")
 	fmt.Println(firstLine)
-	// Output: CREATE SCHEMA IF NOT EXISTS "jobs";
+	// Output: DO $$ BEGIN IF NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = 'jobs') THEN CREATE SCHEMA "jobs"; END IF; END $$;
 }

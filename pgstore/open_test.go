@@ -75,6 +75,10 @@ func TestPrintedMigrationsServeAUserWhoMayNotMakeTables(t *testing.T) {
 	// The owner of a schema needs no right on the database.
 	execute(t, admin, "CREATE SCHEMA own AUTHORIZATION app")
 	openClient(t, asApp, WithSchema("own")).fill(1, 0, 1)
+	execute(t, admin, "CREATE SCHEMA printed AUTHORIZATION app")
+	migrations, err = Migrations(WithSchema("printed"))
+	c.ok(err)
+	execute(t, connect(t, strings.TrimSuffix(asApp, "&schema=jobs")), strings.Join(migrations, ""))
 }
 
 func TestAnotherProgramsTablesAreLeftAlone(t *testing.T) {

@@ -25,19 +25,23 @@ func Migrations(options ...Option) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	migrations[0].Statements = createSchema(s.schema) + migrations[0].Statements
 	return collect(migrations, func(m sqlstore.Migration) string { return m.Statements }), nil
 }
 
-func createSchema(name string) string { return `CREATE SCHEMA IF NOT EXISTS "` + name + "\";\n\n" }
+// createSchema does without IF NOT EXISTS, which needs a right on the database even if the schema is there.
+const createSchema = `DO $$ BEGIN IF NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = '%s') THEN CREATE SCHEMA "%[1]s"; END IF; END $$;`
 
-// readMigrations gives each a last statement that notes it.
+// readMigrations has the first make the schema, and gives each a last statement that notes it.
 func readMigrations(schema string) ([]sqlstore.Migration, error) {
 	migrations, err := sqlstore.ReadMigrations(migrationFiles, "schema")
+	if err != nil {
+		return nil, err
+	}
+	migrations[0].Statements = fmt.Sprintf(createSchema, schema) + "\n\n" + migrations[0].Statements
 	for i, m := range migrations {
 		migrations[i].Statements = inSchema(fmt.Sprintf("%s\nUPDATE onelane.store SET migrations = %d;\n", m.Statements, m.Number), schema)
 	}
-	return migrations, err
+	return migrations, nil
 }
 
 func (db *database) migrate(ctx context.Context) error {
@@ -83,27 +87,23 @@ func (s schema) Write(work func(sqlstore.SchemaTx)) error {
 	})
 }
 
-type schemaTx struct {
-	*conn
-	hasSchema bool
-}
+type schemaTx struct{ *conn }
 
 var (
 	// The catalog is read as tables, since its caches may not know yet what the last holder of the lock has made.
 	selectServer = newStatement(`SELECT current_setting('server_version_num')::bigint / 10000, ` + isReadOnly + `,
-		EXISTS (SELECT FROM pg_namespace WHERE nspname = $1), EXISTS (SELECT FROM pg_tables WHERE schemaname = $1 AND tablename = 'store')`)
+		EXISTS (SELECT FROM pg_tables WHERE schemaname = $1 AND tablename = 'store')`)
 	selectMigrated = newStatement("SELECT format, migrations FROM onelane.store")
 )
 
 func (t *schemaTx) Migrated() (migrated int) {
 	server := query(t.conn, selectServer, wholeRow, text(t.db.schema))[0]
-	t.hasSchema = server.bool(2)
 	switch {
 	case server.int(0) < oldestServer:
 		sqlstore.Abort(fmt.Errorf("the server is PostgreSQL %d, and Onelane needs %d or later", server.int(0), oldestServer))
 	case server.bool(1):
 		sqlstore.Abort(errStandby)
-	case !server.bool(3):
+	case !server.bool(2):
 		return 0
 	}
 	for _, r := range query(t.conn, selectMigrated, wholeRow) {
@@ -114,9 +114,6 @@ func (t *schemaTx) Migrated() (migrated int) {
 }
 
 func (t *schemaTx) Apply(m sqlstore.Migration) {
-	if !t.hasSchema { // or it would need the right to make one
-		m.Statements, t.hasSchema = createSchema(t.db.schema)+m.Statements, true
-	}
 	if err := t.raw().Exec(t.ctx, m.Statements).Close(); err != nil {
 		sqlstore.Abort(t.db.explain(t.ctx, err))
 	}
