@@ -84,6 +84,25 @@ func TestAWaitingCallEndsATransactionThatIsCutOffInAMessage(t *testing.T) {
 	}
 }
 
+func TestAReadThatIsCutOffInAMessageIsEnded(t *testing.T) {
+	t.Parallel()
+	url := testenv.PostgresStore(t)
+	reader := openClient(t, url)
+	err := reader.db.Read(t.Context(), "frozen", func(work sqlstore.Tx) {
+		work.Now()
+		server := work.(*tx).raw()
+		server.Frontend().Send(&pgproto3.Parse{Query: "SELECT"})
+		sqlstore.Must(server.Frontend().Flush())
+		other := openClient(t, url, func(s *settings) { s.stallLimit = 50 * time.Millisecond })
+		testenv.Eventually(t, "the read to be ended", func() bool {
+			return readNumber(t, other.db, "SELECT count(*) FROM pg_stat_activity WHERE pid = "+strconv.Itoa(int(server.PID()))) == 0
+		})
+	})
+	if !errors.Is(err, store.ErrUnavailable) {
+		t.Errorf("the frozen read ended with %v", err)
+	}
+}
+
 func TestWhatWasAcknowledgedSurvivesACrash(t *testing.T) {
 	t.Parallel()
 	// A commit that is not flushed stays in memory for as long as this server can manage.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/onelane-go/onelane/internal/store"
+	"github.com/onelane-go/onelane/internal/wake"
 )
 
 // A scope is written under an advisory lock, whose two numbers stand for the schema and the scope.
@@ -17,10 +18,14 @@ const (
 	lockPatience = 750 * time.Millisecond
 	// writersInScope lets one call work while another's commit is flushed. More would only use up the pool.
 	writersInScope = 2
+	// stallsInRound is how many times stallLimit passes between two looks for a stalled transaction that nobody waits for.
+	stallsInRound = 20
 )
 
 var (
 	takeLock = newStatement("SELECT pg_advisory_xact_lock($1::int, $2::int)")
+	// markRead lets endStalled find a read. No scope has this number, so it waits for nothing.
+	markRead = newStatement("SELECT pg_advisory_xact_lock_shared($1::int, -1)")
 
 	// The server's own timeout misses a client that stops in the middle of a message, or does not read its answer.
 	endStalled = newStatement(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity
@@ -43,8 +48,21 @@ func (db *database) withLocks(ctx context.Context, work func(*conn)) error {
 		if code := codeOf(err); code != codeLockTimeout && code != codeDeadlock {
 			return err
 		}
-		// If this fails, the holder is left to the server's timeouts.
-		_ = db.withConn(ctx, func(c *conn) { c.send(endStalled, db.lockClass(), db.stallLimit.Milliseconds()) })
+		db.endStalled(ctx)
+	}
+}
+
+func (db *database) endStalled(ctx context.Context) {
+	// If this fails, the holder is left to the next try.
+	_ = db.withConn(ctx, func(c *conn) { c.send(endStalled, db.lockClass(), db.stallLimit.Milliseconds()) })
+}
+
+// endStalledEvery finds the transactions that keep no call waiting, and still hold back vacuum.
+func (db *database) endStalledEvery(round time.Duration) {
+	for wake.Sleep(db.life, round); db.life.Err() == nil; wake.Sleep(db.life, round) {
+		ctx, cancel := context.WithTimeout(db.life, round)
+		db.endStalled(ctx)
+		cancel()
 	}
 }
 

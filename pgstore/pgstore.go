@@ -104,6 +104,7 @@ func open(ctx context.Context, pool *pgxpool.Pool, closePool func(), options []O
 	var running sync.WaitGroup
 	running.Go(db.publisher.run)
 	running.Go(db.followHints)
+	running.Go(func() { db.endStalledEvery(stallsInRound * s.stallLimit) })
 	db.close = sync.OnceFunc(func() {
 		end()
 		running.Wait()

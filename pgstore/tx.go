@@ -67,6 +67,7 @@ func (db *database) Read(ctx context.Context, scope string, work func(sqlstore.T
 	return db.withLocks(ctx, func(c *conn) {
 		t := &tx{conn: c, name: scope}
 		c.begin(beginRead)
+		c.send(markRead, db.lockClass())
 		t.run(work)
 	})
 }
