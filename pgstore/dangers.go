@@ -18,6 +18,7 @@ const (
 // dangersIfOff are by setting.
 var dangersIfOff = [][2]string{
 	{"fsync", "a power cut can lose or damage the whole store"},
+	{"full_page_writes", "a power cut can damage the whole store, unless the file system never tears a page"},
 	{"synchronous_commit", "a crash can lose jobs that were acknowledged"},
 	{"autovacuum", "the store's tables grow without end"},
 	{"track_counts", "autovacuum does not run, and the store's tables grow without end"},

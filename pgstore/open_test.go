@@ -194,7 +194,7 @@ func TestTheDoctorKnowsTheServersDangers(t *testing.T) {
 	wantProblems(openClient(t, testenv.PostgresStore(t)))
 	holder := connect(t, url)
 	execute(t, holder, "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
-	wantProblems(c, "fsync off", "synchronous_commit off", "autovacuum off")
+	wantProblems(c, "fsync off", "full_page_writes off", "synchronous_commit off", "autovacuum off")
 	c.moveClock(longTransaction + time.Minute)
-	wantProblems(c, "fsync", "synchronous_commit", "autovacuum", fmt.Sprint("long transaction of process ", holder.PgConn().PID()))
+	wantProblems(c, "fsync", "full_page_writes", "synchronous_commit", "autovacuum", fmt.Sprint("long transaction of process ", holder.PgConn().PID()))
 }

@@ -57,7 +57,7 @@ func SharedPostgres(tb testing.TB) *Postgres {
 		tb.Fatal("TestMain must run the tests through testenv.Sharing")
 	}
 	if shared.server == nil {
-		shared.server = StartPostgres(outlasting{tb}, "--fsync=on", "--synchronous_commit=on")
+		shared.server = StartPostgres(outlasting{tb}, Durable...)
 	}
 	return shared.server
 }
