@@ -2,6 +2,7 @@ package pgstore
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/onelane-go/onelane/internal/rules"
 )
@@ -44,11 +45,6 @@ func (f *floors) lower(index int, at int64) {
 
 func (p *partitionTables) moveFloors(c *rules.PartitionChanges) {
 	f := &p.scope.floors
-	for _, shelf := range []rules.Shelf{rules.Running, rules.Scheduled, rules.Retrying} {
-		if c.Row.Counts[shelf] == 0 {
-			f.set(int(shelf), rules.Never)
-		}
-	}
 	for _, j := range c.Jobs.Put {
 		shelf, at := listing(j)
 		f.lower(int(shelf), at)
@@ -68,6 +64,31 @@ func (p *partitionTables) moveFloors(c *rules.PartitionChanges) {
 		}
 	}
 	p.timersAreExact = false
+	p.emptied = nil
+	for _, shelf := range []rules.Shelf{rules.Running, rules.Scheduled, rules.Retrying} {
+		if c.Row.Counts[shelf] == 0 && f.of(shelf) != rules.Never {
+			p.emptied = append(p.emptied, shelf)
+		}
+	}
+}
+
+var raiseFloor = map[rules.Shelf]statement{
+	rules.Running:   raiseFloorTo(rules.Running, "SELECT deadline FROM onelane.leases WHERE scope = $1 AND deadline >= $2 ORDER BY deadline LIMIT 1"),
+	rules.Scheduled: raiseFloorTo(rules.Scheduled, earliestOn(rules.Scheduled, "$2")),
+	rules.Retrying:  raiseFloorTo(rules.Retrying, earliestOn(rules.Retrying, "$2")),
+}
+
+func raiseFloorTo(shelf rules.Shelf, earliest string) statement {
+	return newStatement(fmt.Sprintf("UPDATE onelane.scopes SET floors[%d] = coalesce((%s), $3) WHERE ctid = (SELECT ctid FROM %s)",
+		shelf+1, earliest, strings.Replace(namedScope, "$1", "$4", 1)))
+}
+
+// raiseEmptiedFloors follows saveScope, and spares a later call the query in Timers.
+// It goes by the rows, since a count may be wrong.
+func (p *partitionTables) raiseEmptiedFloors() {
+	for _, shelf := range p.emptied {
+		p.send(raiseFloor[shelf], p.scope.id, p.scope.floors.of(shelf), int64(rules.Never), p.name)
+	}
 }
 
 func earliestOn(shelf rules.Shelf, floor string) string {

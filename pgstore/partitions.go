@@ -17,6 +17,7 @@ type partitionTables struct {
 
 	storedFloors   floors
 	timersAreExact bool
+	emptied        []rules.Shelf // by their counts, while they still have a floor
 }
 
 func (t *tx) Partition() sqlstore.PartitionTables {

@@ -3,6 +3,8 @@ package pgstore
 import (
 	"testing"
 
+	"github.com/onelane-go/onelane/internal/rules"
+	"github.com/onelane-go/onelane/internal/sqlstore"
 	"github.com/onelane-go/onelane/internal/testkit/testenv"
 )
 
@@ -41,5 +43,28 @@ func TestCheckMendsRowsDeletedByHand(t *testing.T) {
 				t.Errorf("%d jobs ran, want %d: %v", stats.Totals.Done, jobs, err)
 			}
 		})
+	}
+}
+
+func TestACountThatIsTooLowHidesNoJob(t *testing.T) {
+	t.Parallel()
+	for _, shelf := range []rules.Shelf{rules.Running, rules.Scheduled, rules.Retrying} {
+		c := openClient(t, testenv.PostgresStore(t))
+		c.fill(1, 0, 1)
+		c.exchange(nil, 1)
+		if shelf != rules.Running {
+			byHand(t, c.db, "UPDATE onelane.jobs SET shelf = %d, deadline = NULL; UPDATE onelane.scopes SET floors[%d] = 0", shelf, shelf+1)
+		}
+		scope := "queue:" + testQueue.String()
+		c.ok(c.db.Write(t.Context(), scope, func(work sqlstore.Tx) {
+			changes := &rules.PartitionChanges{Row: work.Partition().Row()}
+			changes.Row.Counts[shelf] = 0
+			work.Partition().Write(changes)
+		}))
+		var jobs int64
+		c.ok(c.db.Read(t.Context(), scope, func(work sqlstore.Tx) { jobs = work.Partition().CountJobs(shelf, 10) }))
+		if jobs != 1 {
+			t.Errorf("%d jobs are found on shelf %d, want 1", jobs, shelf)
+		}
 	}
 }

@@ -100,6 +100,9 @@ func (t *tx) run(work func(sqlstore.Tx)) {
 			t.partition.dropPassedLeases()
 		}
 		t.saveScope()
+		if t.partition != nil {
+			t.partition.raiseEmptiedFloors()
+		}
 		t.db.kept.put(t.name, t.scope.stamp, t.kept)
 	}
 	if needed := int64(t.packer.NewestFormat()); needed > t.format {
