@@ -68,7 +68,13 @@ async function perform(job) {
 }
 
 async function handle(job) {
-  const deadline = () => Math.floor(now() + job.leaseRemaining * MS);
+  let until = 0;
+  // A lost lease has 0 remaining however long ago it ran out, so then the last reading stands.
+  const deadline = () => {
+    const [at, remaining] = [now(), job.leaseRemaining];
+    if (remaining > 0) until = Math.floor(at + remaining * MS);
+    return until;
+  };
   const hold = { Key: job.key, Work: job.payload.Work, Fence: job.fence };
   write("began", { ...hold, JobID: job.id, Claim: job.runFence, Batch: 1, At: now(), Until: deadline() });
   let Failed = true;

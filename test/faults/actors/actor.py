@@ -77,10 +77,13 @@ ledger = Ledger()
 @contextmanager
 def holding(job):
     """Record that the job is held while the block runs."""
+    until = 0
 
     def write_times(kind, **fields):
+        nonlocal until
         at = time.monotonic_ns()  # read first, so that a pause can only make the deadline earlier
-        until = at + int(job.lease_remaining * SECOND)
+        if (remaining := job.lease_remaining) > 0:  # a lost lease does not say when it ran out
+            until = at + int(remaining * SECOND)
         write(kind, At=at, Until=until, Key=job.key, Work=job.payload["Work"], Fence=job.fence, **fields)
         return until
 
