@@ -73,7 +73,8 @@ func (tr *lineTrial) drawTicket(key store.GateKey, onlyLive bool) store.Step {
 	recent := slices.DeleteFunc(slices.Clone(tr.tickets), func(ticket store.Step) bool { return ticket.Key != key.Key })
 	recent = recent[max(len(recent)-4, 0):]
 	live := slices.DeleteFunc(slices.Clone(tr.tickets), func(ticket store.Step) bool {
-		return ticket.Holder != key.Holder && !slices.ContainsFunc(key.Waiters, func(w store.Waiter) bool { return w.Holder == ticket.Holder })
+		holds := ticket.Holder == key.Holder && (!onlyLive || !key.Revoked) // a revoked one may also have a lapsed place
+		return !holds && !slices.ContainsFunc(key.Waiters, func(w store.Waiter) bool { return w.Holder == ticket.Holder })
 	})
 	if onlyLive {
 		recent = live
