@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -160,11 +161,21 @@ func (r *run) finish() verdict {
 	}
 	e.Stuck = append(stuck, settle(func() []string { return stuckLocks(r, client) })...)
 	e.Failed = append(r.failed, failures(r, client)...)
-	findings, err := client.Doctor(r.Context(), onelane.DoctorOptions{})
-	succeed(r, err)
-	for _, finding := range findings {
-		e.Stuck = append(e.Stuck, fmt.Sprintf("the doctor finds %+v", finding))
-	}
+	stillDemoted := settle(func() (demoted []string) {
+		findings, err := client.Doctor(r.Context(), onelane.DoctorOptions{})
+		succeed(r, err)
+		for _, finding := range findings {
+			found := fmt.Sprintf("the doctor finds %+v", finding)
+			// Just after a failover, some nodes of a Cluster still name the old primary. Only that may pass.
+			if strings.Contains(finding.Problem, "READONLY") {
+				demoted = append(demoted, found)
+			} else {
+				e.Stuck = append(e.Stuck, found)
+			}
+		}
+		return demoted
+	})
+	e.Stuck = append(e.Stuck, stillDemoted...)
 	return check(e)
 }
 
