@@ -2,14 +2,11 @@ package server
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"hash/crc32"
 
 	"github.com/onelane-go/onelane"
 	"github.com/onelane-go/onelane/internal/engine/calls"
 	"github.com/onelane-go/onelane/internal/engine/jobs"
-	"github.com/onelane-go/onelane/internal/limits"
 	"github.com/onelane-go/onelane/internal/wire"
 )
 
@@ -26,25 +23,12 @@ type queueJob struct {
 
 func (s *Server) enqueueBatch(r *request, batch jobBatch) (enqueuedJobs, error) {
 	numbered := calls.Numbered{Sender: batch.Sender, Seq: batch.Seq}
-	err := numbered.Check()
-	if batch.Jobs == nil {
-		err = limits.Invalid("jobs", "is required")
-	}
-	if err != nil {
+	specs, err := specsOf(batch.Jobs, func(job queueJob) (onelane.JobSpec, error) { return job.Spec(cmp.Or(job.Queue, onelane.DefaultQueue)) })
+	if err := cmp.Or(numbered.Check(), err); err != nil {
 		return enqueuedJobs{}, err
 	}
-	specs := make([]onelane.JobSpec, len(batch.Jobs))
-	for i := range specs {
-		specs[i], err = batch.Jobs[i].Spec(cmp.Or(batch.Jobs[i].Queue, onelane.DefaultQueue))
-		if err != nil {
-			return enqueuedJobs{}, within(fmt.Sprintf("jobs[%d]", i), err)
-		}
-	}
 	results, err := s.client.EnqueueMany(jobs.Repeatable(r.Context(), numbered, checksumOf(specs)), specs)
-	if invalid, ok := errors.AsType[*onelane.BatchError](err); ok {
-		err = within(fmt.Sprintf("jobs[%d]", invalid.Index), invalid.Err)
-	}
-	return enqueuedJobs{each(results, wire.EnqueuedOf)}, err
+	return enqueuedJobs{each(results, wire.EnqueuedOf)}, withinBatch(err)
 }
 
 // checksumOf tells a request from another that was given its number. It is taken before

@@ -79,25 +79,39 @@ func (s *Server) enqueueMany(r *request, batch newJobs) (enqueuedJobs, error) {
 	if err != nil {
 		return enqueuedJobs{}, err
 	}
-	if batch.Jobs == nil {
-		return enqueuedJobs{}, limits.Invalid("jobs", "is required")
-	}
-	specs := make([]onelane.JobSpec, len(batch.Jobs))
-	for i, job := range batch.Jobs {
-		specs[i], err = job.Spec(r.queue())
-		if err != nil {
-			return enqueuedJobs{}, within(fmt.Sprintf("jobs[%d]", i), err)
-		}
-	}
-	results, err := s.client.EnqueueMany(r.Context(), specs)
-	if invalid, ok := errors.AsType[*onelane.BatchError](err); ok {
-		return enqueuedJobs{}, within(fmt.Sprintf("jobs[%d]", invalid.Index), invalid.Err)
-	}
-	// If the store failed midway, the caller needs to know which jobs are in.
-	if err != nil && !slices.ContainsFunc(results, func(result onelane.EnqueueResult) bool { return result.Err == nil }) {
+	specs, err := specsOf(batch.Jobs, func(job wire.NewJob) (onelane.JobSpec, error) { return job.Spec(r.queue()) })
+	if err != nil {
 		return enqueuedJobs{}, err
 	}
+	results, err := s.client.EnqueueMany(r.Context(), specs)
+	// If the store failed midway, the caller needs to know which jobs are in.
+	if _, invalid := errors.AsType[*onelane.BatchError](err); invalid || err != nil && !slices.ContainsFunc(results, func(result onelane.EnqueueResult) bool { return result.Err == nil }) {
+		return enqueuedJobs{}, withinBatch(err)
+	}
 	return enqueuedJobs{each(results, wire.EnqueuedOf)}, nil
+}
+
+// specsOf converts the jobs of a request.
+func specsOf[Job any](jobs []Job, convert func(Job) (onelane.JobSpec, error)) (specs []onelane.JobSpec, err error) {
+	if jobs == nil {
+		return nil, limits.Invalid("jobs", "is required")
+	}
+	specs = make([]onelane.JobSpec, len(jobs))
+	for i, job := range jobs {
+		specs[i], err = convert(job)
+		if err != nil {
+			return nil, withinBatch(&onelane.BatchError{Index: i, Err: err})
+		}
+	}
+	return specs, nil
+}
+
+// withinBatch says which job of an enqueue is at fault, if one is.
+func withinBatch(err error) error {
+	if invalid, ok := errors.AsType[*onelane.BatchError](err); ok {
+		return within(fmt.Sprintf("jobs[%d]", invalid.Index), invalid.Err)
+	}
+	return err
 }
 
 // within names the field of an error from the top of the request.

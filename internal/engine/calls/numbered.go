@@ -32,7 +32,7 @@ func (n Numbered) Check() error {
 }
 
 // Call names one of the request's calls to a partition: the nth that has this purpose. A checksum of what
-// it carries is part of its number, so a request that reuses a number is run or refused, and never taken for a repeat.
+// it carries is part of its number, so a request that reuses a number is run or refused, but for one in a million.
 func (n Numbered) Call(purpose string, nth int, checksum uint32) store.Call {
 	return store.Call{Sender: Derived(purpose, n.Sender, strconv.Itoa(nth)).Sender, Seq: n.Seq<<checksumBits | int64(checksum)&(1<<checksumBits-1)}
 }
