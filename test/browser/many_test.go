@@ -51,6 +51,7 @@ func browseManyQueues(s *site) {
 	s.click(".tiles a", "Scheduled") // which only a queue beyond the first page has
 	s.see("tbody", "held")
 	s.click(".tabs a", "All")
+	s.see(".tabs a[aria-current]", "All") // or the text goes into the page that is being replaced
 	s.fill("[name=queue]", "t.51")
 	s.expect(`[...document.querySelectorAll("datalist option")].map((o) => o.value.slice(4)).join("") === "0123456789"`)
 	s.press("9\r")
