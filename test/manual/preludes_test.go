@@ -30,7 +30,7 @@ var preludes = map[string]string{
 	"docs/config.md": withClient + `
 		var text []byte`,
 	"docs/error-groups.md": withClient,
-	"docs/exactly-once.md": withContext + `
+	"docs/exactly-once-go.md": withContext + `
 		var db *sql.DB
 		var client *mongo.Client
 		var orders *mongo.Collection
@@ -122,7 +122,7 @@ var preludes = map[string]string{
 // parametersOf declares the names that mean something else in one fragment than in the rest of its page.
 func parametersOf(b block) string {
 	switch {
-	case b.page == "docs/exactly-once.md" && strings.Contains(b.text, "oncemongo."):
+	case b.page == "docs/exactly-once-go.md" && strings.Contains(b.text, "oncemongo."):
 		return "receipts *oncemongo.Store"
 	case b.page == "docs/migrating-asynq.md" && strings.Contains(b.text, "asynq."):
 		return "client *asynq.Client"
