@@ -145,10 +145,11 @@ func (r *recorder) note(note string) { r.write(record{Kind: noted, Note: note}) 
 
 // history gathers the records of all actors as they come.
 type history struct {
-	mu      sync.Mutex
-	records []record
-	latest  map[string]instant // by note or by kind
-	holding map[int]int        // by actor
+	mu        sync.Mutex
+	records   []record
+	latest    map[string]instant // by note or by kind
+	holding   map[int]int        // by actor
+	succeeded int                // attempts at jobs
 }
 
 func newHistory() *history { return &history{latest: map[string]instant{}, holding: map[int]int{}} }
@@ -175,6 +176,9 @@ func (h *history) add(rec record) {
 		if h.holding[rec.Actor]--; isLock(rec.Key) {
 			return
 		}
+		if !rec.Failed {
+			h.succeeded++
+		}
 	}
 	h.latest[what] = max(h.latest[what], at)
 	if rec.Kind == acknowledged || rec.Kind == ended || rec.Kind == retired {
@@ -197,6 +201,12 @@ func (h *history) holds(actor int) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.holding[actor] > 0
+}
+
+func (h *history) successes() int {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.succeeded
 }
 
 func (h *history) all() []record {

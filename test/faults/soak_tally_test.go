@@ -8,21 +8,22 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
 // tally adds up a soak. Jobs count once their run has been checked, and faults if they struck.
 type tally struct {
 	begun time.Time
-	began atomic.Int64 // runs
 
 	mu sync.Mutex
 	share
+	expected   map[int]progress // of the runs that are not checked yet
 	violations int
 	byFault    map[string]strikes
 	byStore    map[string]share
 }
+
+type progress struct{ jobs, faults int }
 
 // strikes are those of one fault. Their time includes the misses and the recoveries.
 type strikes struct {
@@ -51,7 +52,7 @@ func (s share) String() string {
 }
 
 func newTally() *tally {
-	return &tally{begun: time.Now(), byFault: map[string]strikes{}, byStore: map[string]share{}}
+	return &tally{begun: time.Now(), expected: map[int]progress{}, byFault: map[string]strikes{}, byStore: map[string]share{}}
 }
 
 func (t *tally) reached() bool {
@@ -60,26 +61,42 @@ func (t *tally) reached() bool {
 	return t.jobs >= *soakJobs && t.faults >= *soakFaults
 }
 
-// next returns the number of another run, if one is needed.
-func (t *tally) next() (number int, needed bool) {
-	number = int(t.began.Add(1) - 1)
-	return number, number == 0 || !t.reached()
-}
-
-// pace is the jobs a second at which a run helps to reach both totals together.
-func (t *tally) pace() int {
-	const slowest, fastest, firstGuess = 400, 2500, 3 * time.Second
+func (t *tally) expect(run int, p progress) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	perFault := (t.took + firstGuess) / time.Duration(t.faults+1)
-	wanted := float64(*soakJobs-t.jobs) / float64(max(*soakFaults-t.faults, 1)) / perFault.Seconds()
-	return min(max(int(2*wanted), slowest), fastest) // jobs stand still for about half of the time
+	t.expected[run] = p
+}
+
+// lacking is what the totals will still need once the runs under way are checked.
+func (t *tally) lacking() progress {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	lacks := progress{*soakJobs - t.jobs, *soakFaults - t.faults}
+	for _, p := range t.expected {
+		lacks = progress{lacks.jobs - p.jobs, lacks.faults - p.faults}
+	}
+	return lacks
+}
+
+func (t *tally) isInSight() bool {
+	lacks := t.lacking()
+	return lacks.jobs <= 0 && lacks.faults <= 0
+}
+
+const slowestPace, fastestPace = 400, 6000
+
+// pace is the jobs a second at which a run on Redis helps to reach both totals together.
+func (t *tally) pace() int {
+	const jobSecondsAFault = 0.8 // they last longer, but jobs stand still for some of that, and other stores run fewer
+	lacks := t.lacking()
+	return min(int(float64(lacks.jobs)/float64(max(lacks.faults, 1))/jobSecondsAFault), fastestPace)
 }
 
 // add prints the run, and all the totals so far, so that a soak which is cut short still counts.
-func (t *tally) add(name, store string, took time.Duration, v verdict, struck map[string]strikes) {
+func (t *tally) add(number int, name, store string, took time.Duration, v verdict, struck map[string]strikes) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	delete(t.expected, number)
 	run := share{totals: v.totals, runs: 1, took: took}
 	for fault, these := range struck {
 		run.faults += these.count

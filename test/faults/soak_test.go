@@ -18,31 +18,33 @@ var (
 	soakJobs   = flag.Int("jobs", 0, "the soak goes on until this many jobs have had their effect")
 	soakFaults = flag.Int("faults", 0, "and until this many faults have struck")
 	soakLimit  = flag.Duration("limit", 2*time.Hour, "after this long the soak injects nothing more, and fails if it is short")
-	soakWidth  = flag.Int("width", 2, "how many runs the soak keeps going side by side")
+	soakWidth  = flag.Int("width", 2, "how many runs inject faults side by side")
 	soakOnly   = flag.String("only", "", "a regular expression that chooses the soak's scenarios by name")
 	soakFault  = flag.String("fault", "", "a regular expression that chooses among their faults by name")
 )
 
 // A run ends at the first of these, which bound its memory and its time.
 const (
-	mostFaults           = 60
-	mostFaultsOnPostgres = 30 // where a job costs the most
-	mostRecords          = 600_000
-	longestRun           = 5 * time.Minute
+	mostFaults  = 120
+	mostRecords = 1_500_000
+	longestRun  = 5 * time.Minute
 )
+
+// dearer says how many times fewer jobs and faults a store is given than Redis, since each takes more of the processor there.
+var dearer = map[string]struct{ jobs, faults int }{"Redis": {1, 1}, "SQLite": {2, 1}, "PostgreSQL": {4, 3}}
 
 const (
 	// postgresEvery is how rarely a run has its ledger in PostgreSQL, and runsEvery how rarely its workers take runs and batches.
-	postgresEvery, runsEvery = 4, 3
+	postgresEvery, runsEvery = 7, 3
 	// commonFaultEvery is how rarely a fault is not one of its scenario, but one that can strike any.
-	commonFaultEvery = 3
+	commonFaultEvery = 4
 )
 
 // heavy has Go's workers finish about so many jobs a second. They always have a backlog, so their calls are full.
 func heavy(pace int) workload {
 	const beatsASecond = 10
 	return workload{
-		Lease: time.Second, Round: time.Second, Threads: 1, Beat: time.Second / beatsASecond, Slots: pace / beatsASecond / (goSeats - producerSeats),
+		Lease: time.Second, Round: time.Second / 2, Threads: 1, Beat: time.Second / beatsASecond, Slots: pace / beatsASecond / (goSeats - producerSeats),
 		Lanes: pace, Batch: pace / 5, Pause: 100 * time.Millisecond, Backlog: int64(2 * pace),
 		Plainer: 3, Tenants: 64, TenantEvery: 32, FlowPause: 500 * time.Millisecond, CancelsGroups: true,
 	}
@@ -87,15 +89,23 @@ var scenarios = []scenario{
 func TestSoak(t *testing.T) {
 	s := &soak{scenarios: matching(t, *soakOnly, scenarios), binary: checkout.Binary(t), tally: newTally()}
 	s.goesOn = func() bool { return !t.Failed() && time.Since(s.begun) < *soakLimit }
-	var runners sync.WaitGroup
-	for range *soakWidth {
-		runners.Go(func() {
-			for number, needed := s.next(); needed && s.goesOn(); number, needed = s.next() {
-				t.Run(fmt.Sprint(number, " ", s.scenarios[number%len(s.scenarios)]), func(t *testing.T) { s.run(t, number) })
-			}
+	var runs sync.WaitGroup
+	places := make(chan struct{}, *soakWidth)
+	for number := 0; ; number++ {
+		places <- struct{}{}
+		if s.isInSight() {
+			runs.Wait() // which may leave it a little short after all
+		}
+		if number > 0 && (s.reached() || !s.goesOn()) {
+			break
+		}
+		makeRoom := sync.OnceFunc(func() { <-places })
+		runs.Go(func() {
+			defer makeRoom()
+			t.Run(fmt.Sprint(number, " ", s.scenarios[number%len(s.scenarios)]), func(t *testing.T) { s.run(t, number, makeRoom) })
 		})
 	}
-	runners.Wait()
+	runs.Wait()
 	if !s.reached() && !t.Failed() {
 		t.Errorf("the soak stopped short of %d jobs and %d faults", *soakJobs, *soakFaults)
 	}
@@ -118,17 +128,16 @@ type soak struct {
 	goesOn    func() bool
 }
 
-func (s *soak) run(t *testing.T, number int) {
+// run makes room for the next as it begins to end, which is mostly waiting.
+func (s *soak) run(t *testing.T, number int, makeRoom func()) {
 	index := number % len(s.scenarios)
 	turn := uint64(number/len(s.scenarios)+index) + *seed - 1 // so that each scenario meets each ledger and workload
 	chosen, newLedger := s.scenarios[index], database(inSQLite)
 	if turn%postgresEvery == postgresEvery-1 {
 		newLedger = inOwnPostgres
 	}
-	load, length := heavy(s.pace()), min(mostFaults, 1 + *soakFaults / *soakWidth)
-	if chosen.store == "PostgreSQL" {
-		length = min(length, mostFaultsOnPostgres)
-	}
+	cost := dearer[chosen.store]
+	load, length := heavy(max(s.pace()/cost.jobs, slowestPace)), min(mostFaults/cost.faults, 1 + *soakFaults / *soakWidth)
 	if *soakJobs+*soakFaults == 0 {
 		load = light.withFewSlots()
 	}
@@ -140,34 +149,37 @@ func (s *soak) run(t *testing.T, number int) {
 	began, struck := time.Now(), map[string]strikes{}
 	r := start(t, newLedger, chosen.deploy, part{workload: load, Seed: *seed<<16 + uint64(number)})
 	hasRoom := func() bool { return len(r.history.all()) < mostRecords && time.Since(began) < longestRun }
-	for n := 0; n < length && (n == 0 || !s.reached()) && s.goesOn() && hasRoom(); {
+	for n := 0; n < length && (n == 0 || !s.isInSight()) && s.goesOn() && hasRoom(); {
 		f, since, hits := r.drawFault(chosen.faults), time.Now(), 0
 		if r.inject(f) {
 			hits++
 		}
 		n, struck[f.name] = n+hits, struck[f.name].plus(strikes{hits, time.Since(since)})
+		s.expect(number, progress{r.history.successes() * 97 / 100, n}) // a few are repeats
 	}
+	makeRoom()
 	draining := time.Now()
 	v := r.finish()
 	v.mustBeClean(t)
-	s.add(fmt.Sprintf("run %d (%v), whose end took %.0f s", number, chosen, time.Since(draining).Seconds()), chosen.store, time.Since(began), v, struck)
+	s.add(number, fmt.Sprintf("run %d (%v), whose end took %.0f s", number, chosen, time.Since(draining).Seconds()), chosen.store, time.Since(began), v, struck)
 }
 
 // drawFault chooses one of a scenario's own, or now and then one of those that the workload lets strike anywhere.
 func (r *run) drawFault(own []fault) fault {
-	common := slices.Clone(serverFaults)
+	common, ofTenants := slices.Clone(serverFaults), []fault(nil)
 	if r.script.Tenants > 0 {
-		common = append(common, tenantFaults...)
+		ofTenants = tenantFaults
+		common = append(common, ofTenants[r.dice.IntN(len(ofTenants))]) // just one, since they take the longest
 	}
 	if r.script.hasFlows() {
 		common = append(common, killMidFlow, killMidFlow)
 	}
 	if r.ledger.server != nil {
-		common = append(common, ledgerCrash, ledgerCrash, ledgerCrash)
+		common = append(common, ledgerCrash, ledgerCrash, ledgerCrash, ledgerCrash)
 	}
 	switch own = r.possible(own); {
 	case *soakFault != "":
-		own = matching(r.T, *soakFault, slices.Concat(own, common))
+		own = matching(r.T, *soakFault, slices.Concat(own, common, ofTenants))
 	case r.dice.IntN(commonFaultEvery) == 0:
 		own = common
 	}
