@@ -3,5 +3,5 @@
 //
 // A run starts producers and workers as real processes, in Go and perhaps in Node
 // and Python, injects faults, lets the queue drain, and gives the recorded history
-// to the checkers. No checker assumes anything about speed. See docs/guarantees.md.
+// to the checkers. No checker assumes anything about speed. See docs/fault-tests.md.
 package faults

@@ -1,4 +1,4 @@
-// The Node worker of the fault suite. docs/guarantees.md says what it must do.
+// The Node worker of the fault suite. docs/worker-tests.md says what it must do.
 
 import { existsSync, readSync, writeSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";

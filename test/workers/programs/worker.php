@@ -1,6 +1,6 @@
 <?php
 
-// The PHP worker of the fault suite. docs/guarantees.md says what it must do.
+// The PHP worker of the fault suite. docs/worker-tests.md says what it must do.
 
 declare(strict_types=1);
 

@@ -1,4 +1,4 @@
-"""The Python workers of the fault suite. docs/guarantees.md says what they must do."""
+"""The Python workers of the fault suite. docs/worker-tests.md says what they must do."""
 
 import asyncio
 import ctypes
