@@ -140,7 +140,7 @@ func (r *Reader) finish(trailer []byte) error {
 	return invalid("goes on after its trailer, at line %d", r.number)
 }
 
-// Decode reads the latest line's text. It takes one member, whose name is spelt as IsNamed and IsJob expect.
+// Decode reads the latest line's text. It takes one member, whose name is spelt as IsJob expects.
 func (r *Reader) Decode(text []byte) (line Line, err error) {
 	start, value, _ := bytes.Cut(text, []byte(":"))
 	field, isKnown := fieldsByStart[string(start)]
@@ -167,9 +167,6 @@ var fieldsByStart = func() map[string]int {
 	}
 	return fields
 }()
-
-// IsNamed reports whether a line's text is that of a queue, a gate or a record, which a store may have already.
-func IsNamed(text []byte) bool { return is(text, "queue") || is(text, "gate") || is(text, "record") }
 
 // Damaged is the error for a fault in the latest line.
 func (r *Reader) Damaged(fault error) error {

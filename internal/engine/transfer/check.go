@@ -36,23 +36,19 @@ func (t *Transfers) check(ctx context.Context, from io.Reader, seen *meter) (*ch
 	}
 	file := &checked{exportedAt: lines.Header.At}
 	file.records.send = func(records []store.Record) error { return t.checkRecords(ctx, file, records) }
+	c := &checker{Transfers: t, file: file, lines: newOutline(lines), meter: seen}
+	defer c.mentions.close()
+	var fault error // which waits for the trailer, so that a file that is cut off or was edited is called that
 	err = eachLine(ctx, lines, func(text []byte) error {
-		if exportfile.IsJob(text) {
-			seen.count()
+		if fault == nil {
+			fault = c.take(ctx, text)
 		}
-		if !exportfile.IsNamed(text) {
-			return nil
-		}
-		line, err := lines.Decode(text)
-		if err != nil {
-			return err
-		}
-		if err := checkNames(line); err != nil {
-			return lines.Damaged(err)
-		}
-		return t.checkLine(ctx, file, line, len(text))
+		return nil
 	})
-	if err != nil {
+	if err := cmp.Or(err, fault); err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(c.lines.end(), c.mentions.check()); err != nil {
 		return nil, err
 	}
 	file.Summary = Summary{Queues: len(file.queueNames), Jobs: seen.Done, Checksum: lines.End.SHA256}
@@ -75,27 +71,31 @@ func eachLine(ctx context.Context, lines *exportfile.Reader, visit func(text []b
 	}
 }
 
-func checkNames(line exportfile.Line) error {
-	switch {
-	case line.Queue != nil:
-		return cmp.Or(limits.Name("name", line.Queue.Name), limits.Between("partitions", line.Queue.Partitions, 1, store.MaxPartitions))
-	case line.Gate != nil:
-		return limits.Name("name", line.Gate.Name)
-	case line.Record == nil || line.Record.Name == "" || !isExported(line.Record.Name):
-		return errors.New("it names nothing that can be imported")
-	}
-	return nil
+// checker holds the lines of a file to each other, and to what the store has.
+type checker struct {
+	*Transfers
+	file     *checked
+	lines    *outline
+	meter    *meter
+	mentions mentions
 }
 
-func (t *Transfers) checkLine(ctx context.Context, file *checked, line exportfile.Line, size int) error {
+func (c *checker) take(ctx context.Context, text []byte) error {
+	line, item, err := c.lines.read(text)
 	switch {
+	case err != nil:
+		return err
 	case line.Queue != nil:
-		file.queueNames = append(file.queueNames, line.Queue.Name)
-		return note(&file.queueInTheWay, t.queues.CheckImport(ctx, definitionOf(line.Queue).Queue))
+		c.file.queueNames = append(c.file.queueNames, line.Queue.Name)
+		return note(&c.file.queueInTheWay, c.queues.CheckImport(ctx, definitionOf(line.Queue).Queue))
 	case line.Gate != nil:
-		return note(&file.otherInTheWay, t.checkGate(ctx, line.Gate.Name))
+		return note(&c.file.otherInTheWay, c.checkGate(ctx, line.Gate.Name))
+	case line.Record != nil:
+		return c.file.records.add(line.Record.Stored(), len(text))
+	case line.Job != nil:
+		c.meter.count()
 	}
-	return file.records.add(line.Record.Stored(), size)
+	return c.mentions.add(c.lines.partition, item)
 }
 
 func definitionOf(q *exportfile.Queue) queues.Definition {

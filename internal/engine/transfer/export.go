@@ -10,7 +10,7 @@ import (
 	"github.com/onelane-go/onelane/internal/engine/exportfile"
 )
 
-// sortBytes is how much of an export is in memory.
+// sortBytes is how much of what is sorted is in memory.
 const sortBytes = 16 << 20
 
 // Export reads the store twice. If both readings agree, they are the store as it was at

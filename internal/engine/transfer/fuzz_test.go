@@ -10,6 +10,7 @@ import (
 
 	"github.com/onelane-go/onelane"
 	"github.com/onelane-go/onelane/internal/engine/exportfile"
+	"github.com/onelane-go/onelane/internal/testkit/expect"
 )
 
 var exportedAt = time.Date(2030, time.January, 31, 9, 0, 0, 0, time.UTC)
@@ -19,6 +20,9 @@ func stoppedSite(t *testing.T) *site {
 	s.store.SetClock(func() time.Time { return exportedAt })
 	return s
 }
+
+// everyLine has a line of each kind, with no header or trailer.
+func everyLine() []byte { return expect.Must(os.ReadFile("../exportfile/testdata/lines.jsonl")) }
 
 // signed makes a whole file of some lines, as someone would who has edited an export.
 func signed(t *testing.T, lines [][]byte) []byte {
@@ -35,11 +39,7 @@ func signed(t *testing.T, lines [][]byte) []byte {
 
 // With one line replaced, a file is refused, or else gives a store that the doctor can mend, and that then moves on unchanged.
 func FuzzImport(f *testing.F) {
-	text, err := os.ReadFile("../exportfile/testdata/lines.jsonl")
-	if err != nil {
-		f.Fatal(err)
-	}
-	whole := slices.Collect(bytes.Lines(text))
+	whole := slices.Collect(bytes.Lines(everyLine()))
 	for i, line := range whole {
 		f.Add(uint8(i), line)
 	}

@@ -13,35 +13,31 @@ import (
 	"github.com/onelane-go/onelane/internal/store"
 )
 
-var errOutOfPlace = errors.New("the line is out of place")
-
 // loader puts the lines of a file into the store, and leaves its queues shut.
 type loader struct {
 	*Transfers
 	file  *checked
-	lines *exportfile.Reader
+	lines *outline
 	meter *meter
 
-	// items go to the latest partition or gate. Without a send there is none.
+	// items go to the latest partition or gate.
 	items   batch[store.Item]
 	records batch[store.Record]
 	kept    int  // records of history that the store had already
 	marked  bool // as begun
 
-	queue *queues.Import // nil unless one is being loaded
-	// skipping says that the latest queue is there whole, from an earlier run.
-	skipping  bool
-	partition store.Partition
-	jobs      []int64 // that each partition of the queue should have
+	queue *queues.Import // nil unless one is being loaded, which one that an earlier run left whole is not
+	jobs  []int64        // that each partition of the queue should have
 }
 
-func (t *Transfers) load(ctx context.Context, file *checked, from io.Reader, m *meter) (err error) {
-	l := &loader{Transfers: t, file: file, meter: m}
-	l.records.send = func(records []store.Record) error { return l.addRecords(ctx, records) }
-	if l.lines, err = exportfile.NewReader(from); err != nil {
+func (t *Transfers) load(ctx context.Context, file *checked, from io.Reader, m *meter) error {
+	lines, err := exportfile.NewReader(from)
+	if err != nil {
 		return err
 	}
-	if err := eachLine(ctx, l.lines, func(text []byte) error { return l.take(ctx, text) }); err != nil {
+	l := &loader{Transfers: t, file: file, lines: newOutline(lines), meter: m}
+	l.records.send = func(records []store.Record) error { return l.addRecords(ctx, records) }
+	if err := eachLine(ctx, lines, func(text []byte) error { return l.take(ctx, text) }); err != nil {
 		return err
 	}
 	if l.lines.End.SHA256 != file.Checksum {
@@ -58,14 +54,10 @@ func (t *Transfers) load(ctx context.Context, file *checked, from io.Reader, m *
 }
 
 func (l *loader) take(ctx context.Context, text []byte) error {
-	line, err := l.lines.Decode(text)
-	if err != nil {
-		return err
-	}
-	item, err := line.Item(l.partition)
+	line, item, err := l.lines.read(text)
 	switch {
 	case err != nil:
-		return l.lines.Damaged(err)
+		return err
 	case line.Partition != nil:
 		return l.beginPartition(ctx, line.Partition)
 	case item == nil:
@@ -73,8 +65,6 @@ func (l *loader) take(ctx context.Context, text []byte) error {
 			return err
 		}
 		return l.beginSection(ctx, line, len(text))
-	case l.items.send == nil:
-		return l.lines.Damaged(errOutOfPlace)
 	case line.Job != nil:
 		l.meter.count()
 	}
@@ -91,9 +81,7 @@ func (l *loader) beginSection(ctx context.Context, line exportfile.Line, size in
 	}
 	switch {
 	case line.Queue != nil:
-		l.partition.Queue = line.Queue.Name
 		l.queue, err = l.queues.BeginImport(ctx, definitionOf(line.Queue), l.file.Checksum)
-		l.skipping = l.queue == nil
 		return err
 	case line.Gate != nil:
 		l.items.send = func(items []store.Item) error {
@@ -101,32 +89,23 @@ func (l *loader) beginSection(ctx context.Context, line exportfile.Line, size in
 		}
 		return l.items.add(line.Gate.Head(), size)
 	case line.Answer != nil:
-		lasting, err := line.Answer.Lasting()
-		if err != nil {
-			return l.lines.Damaged(err)
-		}
+		lasting, _ := line.Answer.Lasting() // the outline has checked it
 		return l.caller.Resend(ctx, func(ctx context.Context) error { return l.caller.Full.LoadLasting(ctx, lasting) })
 	case line.Locks != nil:
 		return l.locks.RaiseFenceOf(ctx, line.Locks.Shard, line.Locks.Fence)
-	case line.Record != nil:
-		return l.records.add(line.Record.Stored(), size)
 	}
-	return l.lines.Damaged(errOutOfPlace)
+	return l.records.add(line.Record.Stored(), size)
 }
 
 func (l *loader) beginPartition(ctx context.Context, line *exportfile.Partition) error {
 	if err := l.items.flush(); err != nil {
 		return err
 	}
-	l.partition.Index = line.Index
-	switch {
-	case l.skipping:
+	if l.queue == nil {
 		l.items.send = func([]store.Item) error { return nil }
 		return nil
-	case l.queue == nil || line.Index != len(l.jobs) || line.Index >= l.queue.Partitions:
-		return l.lines.Damaged(errOutOfPlace)
 	}
-	p, epoch, head := l.partition, l.queue.Epoch, line.Head()
+	p, epoch, head := l.lines.partition, l.queue.Epoch, line.Head()
 	l.items.send = func(items []store.Item) error {
 		err := l.caller.Send(ctx, func(ctx context.Context, call store.Call) error {
 			return l.caller.Full.Load(ctx, call, p, epoch, items)
@@ -144,12 +123,9 @@ func (l *loader) beginPartition(ctx context.Context, line *exportfile.Partition)
 func (l *loader) endSection(ctx context.Context) error {
 	err := l.items.flush()
 	queue, jobs := l.queue, l.jobs
-	l.items.send, l.queue, l.skipping, l.partition, l.jobs = nil, nil, false, store.Partition{}, nil
-	switch {
-	case err != nil || queue == nil:
+	l.queue, l.jobs = nil, nil
+	if err != nil || queue == nil {
 		return err
-	case len(jobs) != queue.Partitions:
-		return l.lines.Damaged(errOutOfPlace)
 	}
 	all, err := calls.ReadEach(ctx, queue.AllPartitions(), l.queues.PartitionStats)
 	if err != nil {

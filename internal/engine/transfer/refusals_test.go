@@ -2,6 +2,7 @@ package transfer_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"slices"
@@ -123,6 +124,51 @@ func TestImportWritesNothingFromAFileThatIsNotWhole(t *testing.T) {
 	s.fails(s.load(bytes.Replace(file, []byte(`"at":"2`), []byte(`"at":"3`), 1)), onelane.ErrInvalid, "header's time")
 	s.fails(s.load(slices.Concat(file, file)), onelane.ErrInvalid, "after its trailer")
 	s.fails(s.load(bytes.Replace(file, []byte(`"version":1`), []byte(`"version":2`), 1)), onelane.ErrNewerFormat, "version 2")
+}
+
+func TestImportWritesNothingFromLinesThatDoNotFitTogether(t *testing.T) {
+	t.Parallel()
+	s := onSQLite(t)
+	s.store.beforeWrite.Store(new(func() error { return errors.New("it wrote") }))
+	for _, c := range []struct{ old, new, words string }{
+		{`"max_attempts":3`, `"max_attempts":3,"novelty":1`, `line 6: json: unknown field "novelty"`},
+		{`"place":"backlog",`, ``, "line 7: place: does not go with"},
+		{`"jobs":5`, `"jobs":6`, "partition 0 of queue q counts 6 jobs, and has lines for 5"},
+		{`"partitions":1`, `"partitions":2`, "queue q counts 2 partitions, and has lines for 1"},
+		{`"index":0`, `"index":1`, "line 3: the line is out of place"},
+		{`{"answer"`, `{"gate_key":{"key":"k"}}` + "\n" + `{"answer"`, "out of place"},
+		{`{"locks"`, `{"lane":{"key":"k"}}` + "\n" + `{"locks"`, "out of place"},
+		{`{"locks"`, `{"queue":{"name":"q","partitions":1}}` + "\n" + `{"locks"`, "queue q comes for the second time"},
+		{`"shard":1`, `"shard":16`, "shard: is 16"},
+		{`"sender":"s"`, `"sender":"s","partition":1`, "is not that of a job in this partition"},
+		{`{"id":"j1-0sfjw3m4f`, `{"id":"j1-0sfjw3m4b`, "job j1-0sfjw3m4b9c7qk2v8t00-0-q has two lines"},
+		{`{"tie":{"job":"j1-0sfjw3m4a`, `{"tie":{"job":"j1-0sfjw3m4b`, "job j1-0sfjw3m4b9c7qk2v8t00-0-q has a tie"},
+		{`{"log":{"job":"j1-0sfjw3m4a`, `{"log":{"job":"j1-0sfjw3m4h`, "job j1-0sfjw3m4h9c7qk2v8t00-0-q has a log"},
+	} {
+		edited := bytes.Replace(everyLine(), []byte(c.old), []byte(c.new), 1)
+		s.fails(s.load(signed(t, slices.Collect(bytes.Lines(edited)))), onelane.ErrInvalid, c.words)
+	}
+}
+
+func TestAnImportedJobNeedsNoLineForItsLaneOrItsDependency(t *testing.T) {
+	t.Parallel()
+	from := onSQLite(t)
+	gone := from.add(onelane.JobSpec{Queue: "gone", Kind: "gone"})
+	from.add(onelane.JobSpec{Key: "a", Kind: "first"})
+	from.add(onelane.JobSpec{Key: "a", Kind: "second"})
+	from.add(onelane.JobSpec{Key: "b", Kind: "left", After: []string{gone}, OnBroken: onelane.BrokenRun})
+	from.ok(from.ForceDeleteQueue(from.ctx, "gone"))
+	lines := slices.Collect(bytes.Lines(from.export()))
+	file := signed(t, slices.DeleteFunc(lines[1:len(lines)-1], func(line []byte) bool { return bytes.HasPrefix(line, []byte(`{"lane"`)) }))
+	for _, to := range []*site{onSQLite(t), onRedis(t)} {
+		to.ok(to.load(file))
+		to.advance(time.Hour)
+		ran := to.workUntil(func(context.Context, *onelane.RawJob) error { return nil }, func() bool {
+			queue, err := to.Queue(to.ctx, onelane.DefaultQueue)
+			return err == nil && queue.Counts[onelane.StateDone] == 3
+		})
+		expect.Alike(t, "the runs", ran, map[string][]string{"a": {"first", "second"}, "b": {"left"}})
+	}
 }
 
 // failsOnce is like the copy of a pipe that has found no room: what it could not pass on is lost.
