@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/onelane-go/onelane"
 	"github.com/onelane-go/onelane/internal/testkit/expect"
@@ -122,6 +123,20 @@ func TestAGraphWhoseProducerDiesExistsWholeOrNotAtAll(t *testing.T) {
 			t.Fatalf("%d graphs ran, and %d jobs exist", len(graphs), r.total())
 		}
 	})
+}
+
+func TestAGraphRunsOnceThoughItsRepeatOutlastsTheRequestIDsOfItsJobs(t *testing.T) {
+	t.Parallel()
+	first := onSQLite(t, onelane.Config{RequestIDWindow: time.Second})
+	first.store.on("Enqueue", func(c call) error { return errors.Join(c.make(), errDied) })
+	graph := onelane.Graph{RequestID: "g", Jobs: []onelane.GraphJob{node("only")}}
+	first.is(expect.ErrorOf(first.EnqueueGraph(first.ctx, graph)), errDied)
+	r := first.peer()
+	r.advance(2 * time.Second)
+	r.ok(expect.ErrorOf(r.EnqueueGraph(r.ctx, graph)))
+	r.work(onelane.WorkerConfig{}, succeed)
+	r.hurries("no job to be left", func() bool { return r.counts()[onelane.StateDone] == r.total() })
+	expect.Equal(t, "jobs", r.total(), 1)
 }
 
 func TestMiddlewareSeesGroupsAndGraphs(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -58,44 +59,50 @@ func (f *Flows) deleteGraph(ctx context.Context, r graphRecord) (deleted bool, e
 // resolveStaged confirms or voids the jobs that a producer has left staged. Those that it leaves come again.
 func (f *Flows) resolveStaged(ctx context.Context, staged []errand) error {
 	var resolving post
-	verbs := map[string]store.Verb{}
+	fates := map[string]fate{}
 	for i := range staged {
 		e := &staged[i]
-		verb, known := verbs[e.Knot.Graph]
+		fate, known := fates[e.Knot.Graph]
 		if !known {
 			var err error
-			if verb, err = f.fateOf(ctx, e.Knot.Graph, e.taken); err != nil {
+			if fate, err = f.fateOf(ctx, e.Knot.Graph, e.taken); err != nil {
 				return err
 			}
-			verbs[e.Knot.Graph] = verb
+			fates[e.Knot.Graph] = fate
 		}
-		if verb != 0 {
-			resolving.add(e.job, store.Move{Verb: verb})
+		switch {
+		case slices.Contains(fate.committed, e.job.String()):
+			resolving.add(e.job, store.Move{Verb: store.Confirm})
+		case fate.isDecided:
+			resolving.add(e.job, store.Move{Verb: store.Void})
 		}
 	}
 	_, err := f.send(ctx, &resolving)
 	return err
 }
 
-// fateOf says what to do with the jobs of a stage, or is zero while their producer has time.
-func (f *Flows) fateOf(ctx context.Context, stage string, now time.Time) (store.Verb, error) {
+// fate is what has become of a stage. A committed one may have other jobs too: a repeat
+// stages a job anew once the store has forgotten its request id.
+type fate struct {
+	isDecided bool // or else its producer has time
+	committed []string
+}
+
+func (f *Flows) fateOf(ctx context.Context, stage string, now time.Time) (fate, error) {
 	name, _, _ := strings.Cut(stage, " ")
 	r, err := f.readGraph(ctx, name)
 	switch {
 	case err != nil:
-		return 0, err
+		return fate{}, err
 	case r.stage() != stage:
-		return store.Void, nil
+		return fate{isDecided: true}, nil
 	case r.isCommitted():
-		return store.Confirm, nil
+		return fate{isDecided: true, committed: r.Jobs}, nil
 	case now.Before(r.Until):
-		return 0, nil
+		return fate{}, nil
 	}
 	deleted, err := f.deleteGraph(ctx, r)
-	if !deleted {
-		return 0, err
-	}
-	return store.Void, nil
+	return fate{isDecided: deleted}, err
 }
 
 // TendGraph deletes a record that has run out, and else says when it will.
