@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/onelane-go/onelane"
+	"github.com/onelane-go/onelane/internal/store"
 	"github.com/onelane-go/onelane/internal/testkit/expect"
 	"github.com/onelane-go/onelane/internal/testkit/testenv"
 )
@@ -169,6 +171,73 @@ func TestAParentWaitsForItsChildrenWithoutAWorker(t *testing.T) {
 		expect.Equal(t, "result", string(r.finishes(id, onelane.StateDone).Result), `["page","boom","bad_step"]`)
 		expect.Equal(t, "children run", len(ran.list()), 3)
 	})
+}
+
+// slowReader holds back the first reading of children until the step "b" is saved, and then that answer until resumed.
+type slowReader struct {
+	store.Locks
+	store.Store
+	hasRead              atomic.Bool
+	read, saved, resumed chan struct{}
+}
+
+func (s *slowReader) Ties(ctx context.Context, p store.Partition, id store.ID, query store.TieQuery) ([]store.Tie, bool, error) {
+	page, more, err := s.Store.Ties(ctx, p, id, query)
+	if err == nil && query.Kind == store.Child && !s.hasRead.Swap(true) {
+		close(s.read)
+		<-s.saved
+	}
+	return page, more, err
+}
+
+func (s *slowReader) Tie(ctx context.Context, p store.Partition, moves []store.Move, errands int) (store.Tied, error) {
+	tied, err := s.Store.Tie(ctx, p, moves, errands)
+	if err == nil && len(moves) == 1 && moves[0].Verb == store.Save && moves[0].Name == "b" {
+		close(s.saved)
+		<-s.resumed
+	}
+	return tied, err
+}
+
+func TestTwoWaitsForChildrenAtOnceEachGetTheirOwnOutcomes(t *testing.T) {
+	t.Parallel()
+	r := onSQLite(t, onelane.Config{})
+	slow := &slowReader{Store: r.store.Store, Locks: r.store.locks(), read: make(chan struct{}), saved: make(chan struct{}), resumed: make(chan struct{})}
+	r.store.Store = slow
+	await := func(ctx context.Context, name string) ([]onelane.JobOutcome, error) {
+		return r.AwaitChildren(ctx, name, node(name, onelane.WithRequestID(name)).JobSpec)
+	}
+	r.work(onelane.WorkerConfig{}, func(ctx context.Context, job *taskJob) error {
+		if job.Payload != "parent" {
+			return nil
+		}
+		go func() {
+			defer close(slow.resumed)
+			_, _ = await(ctx, "a") // an error would end the attempt
+		}()
+		<-slow.read
+		outcomes, err := await(ctx, "b")
+		if err != nil {
+			return err
+		}
+		return job.SetResult(outcomes[0].State)
+	})
+	for _, child := range []string{"a", "b"} { // so that neither wait has to suspend the parent
+		r.finishes(r.add(child, onelane.WithRequestID(child)), onelane.StateDone)
+	}
+	expect.Equal(t, "the state of b", string(r.finishes(r.add("parent"), onelane.StateDone).Result), `"done"`)
+}
+
+func TestAWaitMayBeShorterThanAStoreCounts(t *testing.T) {
+	t.Parallel()
+	r := onSQLite(t, onelane.Config{})
+	r.work(onelane.WorkerConfig{}, func(ctx context.Context, _ *taskJob) error { // as time.Until may give
+		if _, err := onelane.AwaitSignal[int](ctx, "picked", 300*time.Nanosecond); !errors.Is(err, onelane.ErrSignalTimeout) {
+			return err
+		}
+		return onelane.Sleep(ctx, "nap", 300*time.Nanosecond)
+	})
+	r.finishes(r.add("job"), onelane.StateDone)
 }
 
 func TestEachJobOfABatchHasItsOwnStepsAndInputs(t *testing.T) {

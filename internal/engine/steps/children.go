@@ -32,8 +32,13 @@ func (j *Journal) AwaitChildren(ctx context.Context, name string, start Start) (
 		return nil, err
 	}
 	ids, err := j.startChildren(ctx, name, start)
-	if err == nil && !over {
-		ended, err = j.waitForChildren(ctx, name, ids)
+	var children map[string]store.Tie
+	switch {
+	case err != nil:
+	case over:
+		children, err = j.earlierChildren(ctx)
+	default:
+		ended, children, err = j.waitForChildren(ctx, name, ids)
 	}
 	if err != nil {
 		return nil, j.Halt(err)
@@ -42,13 +47,13 @@ func (j *Journal) AwaitChildren(ctx context.Context, name string, start Start) (
 	if json.Unmarshal(ended.Value, &broken) != nil {
 		return nil, j.Halt(errOtherKind(name))
 	}
-	outcomes, err := j.outcomesOf(ctx, ids)
+	outcomes := outcomesOf(ids, children)
 	for i := range outcomes {
 		if child, ok := broken[ids[i]]; ok {
 			outcomes[i] = ties.Outcome{Job: ids[i], State: child.State, Cause: child.Cause}
 		}
 	}
-	return outcomes, j.Halt(err)
+	return outcomes, nil
 }
 
 func (j *Journal) startChildren(ctx context.Context, name string, start Start) (ids []string, err error) {
@@ -75,19 +80,17 @@ func (j *Journal) Children(name string) (ids []string) {
 	return ids
 }
 
-func (j *Journal) waitForChildren(ctx context.Context, name string, ids []string) (store.Tie, error) {
+// waitForChildren also returns the children as it has read them. What another wait has read meanwhile may be older.
+func (j *Journal) waitForChildren(ctx context.Context, name string, ids []string) (ended store.Tie, children map[string]store.Tie, err error) {
 	for nth := 1; ; nth++ { // more than once if a child is retried just as its parent wakes
 		wait := store.Move{Verb: store.Await, Name: childrenPrefix + strconv.Itoa(nth) + ":" + name, Wait: store.ForChildren, Delay: limits.MaxDuration}
 		if _, err := j.keep(j.steps.move(ctx, j.held, wait)); err != nil {
-			return store.Tie{}, err
+			return ended, nil, err
 		}
-		j.mu.Lock()
-		j.children = nil
-		j.mu.Unlock()
-		outcomes, err := j.outcomesOf(ctx, ids)
-		if err != nil {
-			return store.Tie{}, err
+		if children, err = j.readChildren(ctx); err != nil {
+			return ended, nil, err
 		}
+		outcomes := outcomesOf(ids, children)
 		if slices.ContainsFunc(outcomes, func(o ties.Outcome) bool { return o.State == store.Waiting }) {
 			continue
 		}
@@ -99,28 +102,38 @@ func (j *Journal) waitForChildren(ctx context.Context, name string, ids []string
 			}
 		}
 		value, _ := json.Marshal(broken) // strings and numbers are always JSON
-		return j.keep(j.steps.save(ctx, j.held, name, value))
+		ended, err = j.keep(j.steps.save(ctx, j.held, name, value))
+		return ended, children, err
 	}
 }
 
-// outcomesOf reads the children once for all the waits that an attempt passes again.
-func (j *Journal) outcomesOf(ctx context.Context, ids []string) ([]ties.Outcome, error) {
+// earlierChildren reads them once for all the waits that were over before the handler was called.
+func (j *Journal) earlierChildren(ctx context.Context) (children map[string]store.Tie, err error) {
 	j.mu.Lock()
-	children := j.children
+	children = j.children
 	j.mu.Unlock()
-	if children == nil {
-		all, err := ties.All(ctx, j.steps.caller, j.held.Job, store.TieQuery{Kind: store.Child})
-		if err != nil {
-			return nil, err
-		}
-		children = make(map[string]store.Tie, len(all))
-		for _, child := range all {
-			children[child.Name] = child
-		}
-		j.mu.Lock()
-		j.children = children
-		j.mu.Unlock()
+	if children != nil {
+		return children, nil
 	}
+	if children, err = j.readChildren(ctx); err != nil {
+		return nil, err
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.children = children
+	return children, nil
+}
+
+func (j *Journal) readChildren(ctx context.Context) (map[string]store.Tie, error) {
+	all, err := ties.All(ctx, j.steps.caller, j.held.Job, store.TieQuery{Kind: store.Child})
+	children := make(map[string]store.Tie, len(all))
+	for _, child := range all {
+		children[child.Name] = child
+	}
+	return children, err
+}
+
+func outcomesOf(ids []string, children map[string]store.Tie) []ties.Outcome {
 	outcomes := make([]ties.Outcome, len(ids))
 	for i, id := range ids {
 		outcomes[i] = ties.Unknown(id)
@@ -128,5 +141,5 @@ func (j *Journal) outcomesOf(ctx context.Context, ids []string) ([]ties.Outcome,
 			outcomes[i] = ties.OutcomeOf(child)
 		}
 	}
-	return outcomes, nil
+	return outcomes
 }

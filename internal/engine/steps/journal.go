@@ -71,6 +71,7 @@ func (j *Journal) StartOver() {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.used, j.signals, j.spoiled, j.halt = map[string]bool{}, map[string]int{}, map[string]error{}, nil
+	j.children = nil
 }
 
 // Halted returns the error that the attempt ends with, whatever its handler returns: a

@@ -58,6 +58,7 @@ func (s *Steps) save(ctx context.Context, held Held, name string, result []byte)
 
 // Await begins a wait for a time, or for a signal if one is named, or says how that wait stands.
 func (s *Steps) Await(ctx context.Context, held Held, name, signal string, d time.Duration) (store.Tie, error) {
+	d = d.Truncate(time.Microsecond) // what is left until some time may be less, and must not fail the job
 	move := store.Move{Verb: store.Await, Name: name, Wait: store.ForTime, Signal: signal, Delay: d}
 	err := checkName(name)
 	if signal != "" {
