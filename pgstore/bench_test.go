@@ -13,9 +13,9 @@ func BenchmarkDrain(b *testing.B) {
 	for _, batch := range []int{10, 250} {
 		b.Run(fmt.Sprint("batches of ", batch), func(b *testing.B) {
 			c := openClient(b, testenv.PostgresStore(b))
-			c.fill(b.N, 1000, store.MaxBatch)
+			c.Fill(b.N, 1000, store.MaxBatch)
 			b.ResetTimer()
-			if done := c.drain(batch); done != b.N {
+			if done := c.Drain(batch); done != b.N {
 				b.Fatalf("%d of %d jobs ran", done, b.N)
 			}
 		})

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"testing"
 	"time"
 
@@ -12,6 +11,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/onelane-go/onelane/internal/store"
+	"github.com/onelane-go/onelane/internal/testkit/expect"
+	"github.com/onelane-go/onelane/internal/testkit/storetest"
 	"github.com/onelane-go/onelane/internal/testkit/testenv"
 )
 
@@ -24,9 +25,12 @@ func patient(s *settings) { s.stallLimit = testenv.Patience }
 
 // client makes calls on testQueue as one sender.
 type client struct {
-	testing.TB
-	db   *database
-	call store.Call
+	*storetest.Client
+	db *database
+}
+
+func newClient(tb testing.TB, db *database, sender string) *client {
+	return &client{storetest.NewClient(tb, db, testQueue, sender), db}
 }
 
 func openClient(tb testing.TB, url string, options ...Option) *client {
@@ -36,70 +40,17 @@ func openClient(tb testing.TB, url string, options ...Option) *client {
 		tb.Fatal(err)
 	}
 	tb.Cleanup(db.close)
-	return &client{TB: tb, db: db, call: store.Call{Sender: db.publisher.origin}}
+	return newClient(tb, db, db.publisher.origin)
 }
 
 func (c *client) ok(err error) {
-	if err != nil {
-		c.Helper()
-		c.Fatal(err)
-	}
-}
-
-// send resends as the engine does.
-func (c *client) send(try func(store.Call) error) {
 	c.Helper()
-	c.call.Seq++
-	var err error
-	testenv.Eventually(c, "the store to be available", func() bool {
-		err = try(c.call)
-		return !errors.Is(err, store.ErrUnavailable)
-	})
-	c.ok(err)
-}
-
-// fill enqueues count jobs of 100 bytes, dealt out over keys if there are any.
-func (c *client) fill(count, keys, batch int) {
-	for sent := 0; sent < count; {
-		jobs := make([]store.NewJob, min(batch, count-sent))
-		for i := range jobs {
-			jobs[i].Body = make([]byte, 100)
-			if keys > 0 {
-				jobs[i].Key = "key-" + strconv.Itoa(sent%keys)
-			}
-			sent++
-		}
-		c.send(func(call store.Call) error {
-			_, err := c.db.Enqueue(c.Context(), call, testQueue, jobs, time.Hour)
-			return err
-		})
-	}
-}
-
-// exchange completes jobs and claims up to limit more.
-func (c *client) exchange(done []store.Claimed, limit int) []store.Claimed {
-	outcomes := collect(done, func(j store.Claimed) store.Outcome {
-		return store.Outcome{ID: j.ID, Fence: j.Fence, Verdict: store.Complete}
-	})
-	var answer store.Exchanged
-	c.send(func(call store.Call) (err error) {
-		answer, err = c.db.Exchange(c.Context(), call, testQueue, outcomes, store.Want{Max: limit, Lease: time.Hour, Worker: "host:1"})
-		return err
-	})
-	return answer.Claimed
-}
-
-// drain completes every job that can be claimed, and returns how many that was.
-func (c *client) drain(batch int) (done int) {
-	for claimed := c.exchange(nil, batch); len(claimed) > 0; claimed = c.exchange(claimed, batch) {
-		done += len(claimed)
-	}
-	return done
+	expect.OK(c, err)
 }
 
 func (c *client) wantDrained(jobs int) {
 	c.Helper()
-	if done := c.drain(100); done != jobs {
+	if done := c.Drain(100); done != jobs {
 		c.Fatalf("%d jobs ran, want %d", done, jobs)
 	}
 }

@@ -72,7 +72,7 @@ func TestAWaitingCallEndsATransactionThatIsCutOffInAMessage(t *testing.T) {
 			impatient(&other.db.settings)
 			ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
 			defer cancel()
-			other.send(func(call store.Call) error {
+			other.Send(func(call store.Call) error {
 				_, err := other.db.Enqueue(ctx, call, testQueue, make([]store.NewJob, 1), time.Hour)
 				return err
 			})
@@ -109,7 +109,7 @@ func TestWhatWasAcknowledgedSurvivesACrash(t *testing.T) {
 	producer, worker := openClient(t, server.URL()), openClient(t, server.URL())
 	hints := worker.watch(testQueue.ReadyTopic())
 	for range 3 {
-		producer.fill(5, 2, 1)
+		producer.Fill(5, 2, 1)
 		server.Restart(t)
 	}
 	worker.wantDrained(15)
@@ -120,7 +120,7 @@ func TestWhatWasAcknowledgedSurvivesACrash(t *testing.T) {
 func wantHintsToResume(t *testing.T, producer *client, hints <-chan struct{}) {
 	heard := 0
 	testenv.Eventually(t, "hints to arrive again", func() bool {
-		producer.fill(1, 0, 1)
+		producer.Fill(1, 0, 1)
 		select {
 		case <-hints:
 			heard++
@@ -150,15 +150,15 @@ func TestAStandbyIsRefusedUntilItIsPromoted(t *testing.T) {
 		return readNumber(t, producer.db, "SELECT count(*) FROM pg_stat_replication WHERE sync_state = 'sync'") == 1
 	})
 	hints := worker.watch(testQueue.ReadyTopic())
-	producer.fill(20, 4, 5)
-	running := worker.exchange(nil, 4)
+	producer.Fill(20, 4, 5)
+	running := worker.Exchange(nil, 4)
 
 	primary.Crash()
 	if _, err := worker.db.Stats(t.Context(), testQueue); !errors.Is(err, store.ErrUnavailable) {
 		t.Errorf("with no primary: %v", err)
 	}
 	standby.Promote(t)
-	worker.exchange(running, 0)
+	worker.Exchange(running, 0)
 	worker.wantDrained(16)
 	wantHintsToResume(t, producer, hints)
 }
@@ -177,8 +177,8 @@ func TestAFencedPrimaryIsLeft(t *testing.T) {
 	execute(t, admin, "ALTER SYSTEM SET default_transaction_read_only = on")
 	execute(t, admin, "SELECT pg_reload_conf()")
 	producer := openClient(t, next.URL())
-	producer.fill(1, 0, 1)
-	testenv.Eventually(t, "an idle worker to find the job", func() bool { return len(worker.exchange(nil, 1)) == 1 })
+	producer.Fill(1, 0, 1)
+	testenv.Eventually(t, "an idle worker to find the job", func() bool { return len(worker.Exchange(nil, 1)) == 1 })
 	wantHintsToResume(t, producer, hints)
 	if _, err := New(t.Context(), newPool(t, old.URL())); !errors.Is(err, errStandby) {
 		t.Errorf("New on the fenced server: %v", err)
@@ -196,7 +196,7 @@ func TestANoteStandsThatIsMadeWhileItsEntryIsBeingFiled(t *testing.T) {
 		c.ok(c.db.Write(t.Context(), "agenda", func(work sqlstore.Tx) {
 			book := work.Agenda(store.Partitions)
 			book.Entries([]string{name})
-			c.fill(1, 0, 1)
+			c.Fill(1, 0, 1)
 			book.Write(edits)
 		}))
 		if ready, err := c.db.Ready(t.Context(), store.Partitions, "", "", 1); err != nil || len(ready) != 1 {

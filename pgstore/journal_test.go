@@ -18,7 +18,7 @@ func (c *client) rowsOf(table string) int {
 func TestAQuietPartitionKeepsNoJournalAndNoEmptyLanes(t *testing.T) {
 	t.Parallel()
 	c := openClient(t, testenv.PostgresStore(t))
-	c.fill(50, 50, 50)
+	c.Fill(50, 50, 50)
 	c.wantDrained(50)
 	c.fold()
 	testenv.Eventually(t, "the rows to go", func() bool { return c.rowsOf("journal")+c.rowsOf("lanes") == 0 })
@@ -28,7 +28,7 @@ func TestAReaderFoldsWhatAnEndedProcessLeft(t *testing.T) {
 	t.Parallel()
 	url := testenv.PostgresStore(t)
 	producer, _ := openTraced(t, url)
-	producer.fill(5, 5, 5)
+	producer.Fill(5, 5, 5)
 	reader := openClient(t, url)
 	_, err := reader.db.Stats(t.Context(), testQueue)
 	reader.ok(err)
@@ -39,7 +39,7 @@ func TestCallsFoldAJournalThatNobodyElseDoes(t *testing.T) {
 	t.Parallel()
 	c, _ := openTraced(t, testenv.PostgresStore(t))
 	foldingOften(&c.db.settings)
-	c.fill(200, 10, 1)
+	c.Fill(200, 10, 1)
 	if entries, most := c.rowsOf("journal"), foldsBehind*c.db.foldSize/entryOverhead+1; entries > most {
 		t.Errorf("the journal has %d entries, want at most %d", entries, most)
 	}
@@ -57,13 +57,13 @@ func TestAProcessForgetsEntriesThatWereUndone(t *testing.T) {
 			_, err := other.db.pool.Exec(t.Context(), inSchema(sql, other.db.schema))
 			other.ok(err)
 		}
-		worker.fill(4, 4, 4)
+		worker.Fill(4, 4, 4)
 		execute("CREATE TEMP TABLE s AS TABLE onelane.scopes; CREATE TEMP TABLE r AS TABLE onelane.ready")
-		worker.exchange(nil, 4)
-		worker.exchange(nil, 4) // which reads that claim's entry
+		worker.Exchange(nil, 4)
+		worker.Exchange(nil, 4) // which reads that claim's entry
 		execute(`DELETE FROM onelane.journal WHERE serial > 1; DELETE FROM onelane.scopes; DELETE FROM onelane.ready;
 			INSERT INTO onelane.scopes TABLE s; INSERT INTO onelane.ready TABLE r`)
-		other.fill(laterCalls, 1, 1)
+		other.Fill(laterCalls, 1, 1)
 		worker.wantDrained(4 + laterCalls)
 		if found := worker.findings(false); found != 0 {
 			t.Errorf("Check found %d problems", found)
@@ -76,8 +76,8 @@ func TestACallIsNotMisledByAFoldOrByLaterCalls(t *testing.T) {
 	for _, writing := range []bool{true, false} {
 		c := openClient(t, testenv.PostgresStore(t))
 		c.db.folder = newFolder(c.db)
-		c.fill(6, 6, 6)
-		running := c.exchange(c.exchange(nil, 1), 2)
+		c.Fill(6, 6, 6)
+		running := c.Exchange(c.Exchange(nil, 1), 2)
 		transact := c.db.Read
 		if writing {
 			transact = c.db.Write
@@ -85,7 +85,7 @@ func TestACallIsNotMisledByAFoldOrByLaterCalls(t *testing.T) {
 		c.ok(transact(t.Context(), testScope, func(work sqlstore.Tx) {
 			tables := work.Partition()
 			if !writing {
-				c.exchange(running, 3)
+				c.Exchange(running, 3)
 			}
 			c.fold()
 			_, err := c.db.Stats(t.Context(), testQueue) // which moves the shared index on
@@ -106,7 +106,7 @@ func TestACallIsNotMisledByAFoldOrByLaterCalls(t *testing.T) {
 func TestAnEntryThatIsRolledBackIsNotKept(t *testing.T) {
 	t.Parallel()
 	c := openClient(t, testenv.PostgresStore(t))
-	c.fill(2, 1, 2)
+	c.Fill(2, 1, 2)
 	refused := errors.New("refused")
 	err := c.db.Write(t.Context(), testScope, func(work sqlstore.Tx) {
 		tables := work.Partition()
@@ -128,8 +128,8 @@ func TestAProcessThatHadMuchToCatchUpOnFoldsAtOnce(t *testing.T) {
 	busy, _ := openTraced(t, url)
 	seldom, _ := openTraced(t, url)
 	busy.db.foldSize, seldom.db.foldSize = 100*entryOverhead, 100*entryOverhead
-	busy.fill(30, 30, 1)
-	seldom.fill(1, 1, 1)
+	busy.Fill(30, 30, 1)
+	seldom.Fill(1, 1, 1)
 	for c, want := range map[*client]bool{busy: false, seldom: true} {
 		if urgent := c.db.folder.urgent[testScope]; urgent != want {
 			t.Errorf("a fold is urgent: %v, want %v", urgent, want)
@@ -146,8 +146,8 @@ func (c *client) keptSize() int {
 func TestAProcessCountsTheLastEntryThatItWroteAsKept(t *testing.T) {
 	t.Parallel()
 	c, _ := openTraced(t, testenv.PostgresStore(t))
-	c.fill(1, 1, 1)
-	c.fill(500, 500, 500)
+	c.Fill(1, 1, 1)
+	c.Fill(500, 500, 500)
 	if kept, written := c.keptSize(), readNumber(c, c.db, "SELECT sum(length(record)) FROM onelane.journal"); kept < written {
 		t.Errorf("%d bytes count as kept, of %d", kept, written)
 	}
@@ -156,7 +156,7 @@ func TestAProcessCountsTheLastEntryThatItWroteAsKept(t *testing.T) {
 func TestAProcessKeepsNothingOfAQuietPartition(t *testing.T) {
 	t.Parallel()
 	c := openClient(t, testenv.PostgresStore(t))
-	c.fill(50, 50, 10)
+	c.Fill(50, 50, 10)
 	testenv.Eventually(t, "the journal to be forgotten", func() bool { return c.keptSize() == 0 })
 	c.wantDrained(50)
 }

@@ -66,7 +66,7 @@ func TestPrintedMigrationsServeAUserWhoMayNotMakeTables(t *testing.T) {
 	execute(t, admin, "GRANT UPDATE ON ALL SEQUENCES IN SCHEMA jobs TO app")
 	c := openClient(t, asApp)
 	hints := openClient(t, asApp).watch(testQueue.ReadyTopic())
-	c.fill(10, 3, 5)
+	c.Fill(10, 3, 5)
 	c.wantDrained(10)
 	testenv.Receive(t, "a hint", hints)
 	_, err = c.db.CheckSettings(t.Context())
@@ -74,7 +74,7 @@ func TestPrintedMigrationsServeAUserWhoMayNotMakeTables(t *testing.T) {
 
 	// The owner of a schema needs no right on the database.
 	execute(t, admin, "CREATE SCHEMA own AUTHORIZATION app")
-	openClient(t, asApp, WithSchema("own")).fill(1, 0, 1)
+	openClient(t, asApp, WithSchema("own")).Fill(1, 0, 1)
 	execute(t, admin, "CREATE SCHEMA printed AUTHORIZATION app")
 	migrations, err = Migrations(WithSchema("printed"))
 	c.ok(err)
@@ -97,7 +97,7 @@ func TestANewerFormatIsRefused(t *testing.T) {
 	url := testenv.PostgresStore(t)
 	c := openClient(t, url)
 	byHand(t, c.db, "UPDATE onelane.store SET migrations = 1000")
-	openClient(t, url).fill(1, 0, 1) // a later migration only adds
+	openClient(t, url).Fill(1, 0, 1) // a later migration only adds
 	byHand(t, c.db, "UPDATE onelane.store SET format = %d", store.Format+1)
 	_, openErr := Open(t.Context(), url)
 	_, readErr := c.db.Stats(t.Context(), testQueue)

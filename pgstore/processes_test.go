@@ -20,7 +20,7 @@ func TestJobsRunOnceAndInOrderAmongFoldingProcesses(t *testing.T) {
 	for range stores {
 		db := openClient(t, url, foldingOften).db
 		for range callers {
-			clients = append(clients, &client{TB: t, db: db, call: store.Call{Sender: fmt.Sprint("caller-", len(clients))}})
+			clients = append(clients, newClient(t, db, fmt.Sprint("caller-", len(clients))))
 		}
 	}
 	var (
@@ -42,10 +42,10 @@ func TestJobsRunOnceAndInOrderAmongFoldingProcesses(t *testing.T) {
 	}
 	deadline := time.Now().Add(3 * testenv.Patience)
 	var working sync.WaitGroup
-	working.Go(func() { clients[0].fill(jobs, keys, 7) })
+	working.Go(func() { clients[0].Fill(jobs, keys, 7) })
 	for _, c := range clients[1:] {
 		working.Go(func() {
-			for claimed := c.exchange(nil, 3); run(claimed) && time.Now().Before(deadline); claimed = c.exchange(claimed, 3) {
+			for claimed := c.Exchange(nil, 3); run(claimed) && time.Now().Before(deadline); claimed = c.Exchange(claimed, 3) {
 				if _, err := c.db.Stats(t.Context(), testQueue); !errors.Is(err, store.ErrUnavailable) {
 					c.ok(err)
 				}

@@ -27,9 +27,9 @@ func TestCheckMendsRowsDeletedByHand(t *testing.T) {
 		t.Run(table, func(t *testing.T) {
 			t.Parallel()
 			c := openClient(t, testenv.PostgresStore(t))
-			c.fill(jobs-10, 2, jobs)
-			c.fill(10, 0, 10)
-			running := c.exchange(nil, 1)
+			c.Fill(jobs-10, 2, jobs)
+			c.Fill(10, 0, 10)
+			running := c.Exchange(nil, 1)
 			byHand(t, c.db, "DELETE FROM onelane.%s", table)
 			if c.findings(true) == 0 {
 				t.Error("Check found no problem")
@@ -37,8 +37,8 @@ func TestCheckMendsRowsDeletedByHand(t *testing.T) {
 			if left := c.findings(false); left != 0 {
 				t.Errorf("%d problems are left", left)
 			}
-			c.exchange(running, 0)
-			c.drain(10)
+			c.Exchange(running, 0)
+			c.Drain(10)
 			if stats, err := c.db.Stats(t.Context(), testQueue); err != nil || stats.Totals.Done != jobs {
 				t.Errorf("%d jobs ran, want %d: %v", stats.Totals.Done, jobs, err)
 			}
@@ -50,8 +50,8 @@ func TestACountThatIsTooLowHidesNoJob(t *testing.T) {
 	t.Parallel()
 	for _, shelf := range []rules.Shelf{rules.Running, rules.Scheduled, rules.Retrying} {
 		c := openClient(t, testenv.PostgresStore(t))
-		c.fill(1, 0, 1)
-		c.exchange(nil, 1)
+		c.Fill(1, 0, 1)
+		c.Exchange(nil, 1)
 		if shelf != rules.Running {
 			byHand(t, c.db, "UPDATE onelane.jobs SET shelf = %d; UPDATE onelane.scopes SET floors[%d] = 0", shelf, shelf+1)
 		}

@@ -58,7 +58,7 @@ func openTraced(t *testing.T, url string) (*client, *traffic) {
 	}
 	t.Cleanup(db.close)
 	db.publisher, db.folder = newPublisher(db), newFolder(db)
-	return &client{TB: t, db: db, call: store.Call{Sender: db.publisher.origin}}, seen
+	return newClient(t, db, db.publisher.origin), seen
 }
 
 func TestStatementsAndRoundTripsDoNotGrowWithTheBatch(t *testing.T) {
@@ -84,14 +84,14 @@ func TestTheUsualCallsTakeFewRoundTrips(t *testing.T) {
 					t.Errorf("%s takes %d round trips, want %d", what, got, roundTrips)
 				}
 			}
-			want("a look at an empty queue", 2, func() { c.exchange(nil, 10) })
-			c.fill(200, 100, 100)
-			want("an enqueue", 2, func() { c.fill(100, 100, 100) })
-			claimed := c.exchange(nil, 10)
-			want("an exchange", 2, func() { claimed = c.exchange(claimed, 10) })
+			want("a look at an empty queue", 2, func() { c.Exchange(nil, 10) })
+			c.Fill(200, 100, 100)
+			want("an enqueue", 2, func() { c.Fill(100, 100, 100) })
+			claimed := c.Exchange(nil, 10)
+			want("an exchange", 2, func() { claimed = c.Exchange(claimed, 10) })
 			foldAll(t, c.db, false)
 			forgetJournals(c.db)
-			want("an exchange after a fold", 3, func() { c.exchange(claimed, 10) })
+			want("an exchange after a fold", 3, func() { c.Exchange(claimed, 10) })
 		})
 	}
 }
@@ -112,7 +112,7 @@ func TestAnOpenSnapshotDoesNotMakeCallsDearer(t *testing.T) {
 		}
 		before := read()
 		for range rounds {
-			producer.fill(8, 4, 8)
+			producer.Fill(8, 4, 8)
 			producer.fold()
 			forgetJournals(worker.db)
 			worker.wantDrained(8)

@@ -80,5 +80,5 @@ func TestASilentConnectionLeavesThePoolAtOnce(t *testing.T) {
 	if held := c.db.pool.Stat().AcquiredConns(); !errors.Is(err, context.Canceled) || held != 0 {
 		t.Fatalf("the call ended with %v, and the pool still counts %d connections", err, held)
 	}
-	c.fill(1, 0, 1)
+	c.Fill(1, 0, 1)
 }

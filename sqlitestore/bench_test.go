@@ -15,8 +15,8 @@ func BenchmarkWholeJob(b *testing.B) {
 			b.Run(fmt.Sprintf("keys=%d/batch=%d", keys, batch), func(b *testing.B) {
 				c := openClient(b, tempPath(b))
 				b.ResetTimer()
-				c.fill(b.N, keys, batch)
-				if done := c.drain(batch); done != b.N {
+				c.Fill(b.N, keys, batch)
+				if done := c.Drain(batch); done != b.N {
 					b.Fatalf("finished %d jobs of %d", done, b.N)
 				}
 				b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "jobs/s")
@@ -65,7 +65,7 @@ func BenchmarkBacklog(b *testing.B) {
 	for _, waiting := range []int{100_000, 1_000_000} {
 		b.Run(fmt.Sprintf("waiting=%d", waiting), func(b *testing.B) {
 			c, ctx := openClient(b, tempPath(b)), b.Context()
-			c.fill(waiting, waiting/10, store.MaxBatch)
+			c.Fill(waiting, waiting/10, store.MaxBatch)
 			run := func(name string, call func() (any, error)) {
 				b.Run(name, func(b *testing.B) {
 					for b.Loop() {
@@ -83,8 +83,8 @@ func BenchmarkBacklog(b *testing.B) {
 			})
 			run("sweep", func() (any, error) { return c.db.Sweep(ctx, testQueue) })
 			run("cycle of 100", func() (any, error) {
-				c.fill(100, 100, 100)
-				return c.exchange(c.exchange(nil, 100), 0), nil
+				c.Fill(100, 100, 100)
+				return c.Exchange(c.Exchange(nil, 100), 0), nil
 			})
 		})
 	}

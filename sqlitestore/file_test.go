@@ -17,7 +17,7 @@ func TestOpenTakesOddNamesLiterally(t *testing.T) {
 	for _, name := range []string{"a?mode=memory", "a#b", "100%.db", "%41", "two words.db", "file:x.db", "队列.db", ":memory:", "a'b\"c&d"} {
 		dir := t.TempDir()
 		c := openClient(t, filepath.Join(dir, name))
-		c.fill(1, 0, 1)
+		c.Fill(1, 0, 1)
 		if got := c.stats().Counts[store.Waiting]; got != 1 {
 			t.Errorf("%q: a reader sees %d jobs, want 1", name, got)
 		}
@@ -134,10 +134,10 @@ func TestNewerFormatIsRefusedWhileOpen(t *testing.T) {
 		"record": fmt.Sprintf("UPDATE jobs SET record = x'%02x'", store.Format+1),
 	} {
 		c := openClient(t, tempPath(t))
-		id := c.enqueue(store.NewJob{})[0].ID
+		id := c.Enqueue(store.NewJob{})[0].ID
 		runSQL(t, c.db.path, upgrade)
 		_, readErr := c.db.Job(t.Context(), testQueue, id)
-		_, writeErr := c.db.Change(t.Context(), c.next(), testQueue, store.Delete, []store.ID{id})
+		_, writeErr := c.db.Change(t.Context(), c.Next(), testQueue, store.Delete, []store.ID{id})
 		if !errors.Is(readErr, store.ErrNewerFormat) || !errors.Is(writeErr, store.ErrNewerFormat) {
 			t.Errorf("newer %s: reading = %v, writing = %v, want ErrNewerFormat", name, readErr, writeErr)
 		}
@@ -159,12 +159,12 @@ func TestCheckSettingsNoticesADeletedFile(t *testing.T) {
 func TestBackupOpensAsAStore(t *testing.T) {
 	t.Parallel()
 	c, backup := openClient(t, tempPath(t)), tempPath(t)
-	c.fill(100, 3, 10)
+	c.Fill(100, 3, 10)
 	runSQL(t, c.db.path, "VACUUM INTO '"+backup+"'")
 	c.ok(c.db.Close())
 	runSQL(t, c.db.path, "VACUUM")
 	for _, path := range []string{backup, c.db.path} {
-		if done := openClient(t, path).drain(10); done != 100 {
+		if done := openClient(t, path).Drain(10); done != 100 {
 			t.Errorf("%s ran %d jobs, want 100", path, done)
 		}
 	}

@@ -17,7 +17,7 @@ import (
 func (c *client) wantUnhealthyOnceFull(makeRoom func()) {
 	job := []store.NewJob{{Spec: store.Spec{Key: "key-0", Body: make([]byte, 2000)}}}
 	for refusals := 0; refusals < 3; {
-		_, err := c.db.Enqueue(c.Context(), c.next(), testQueue, job, 0)
+		_, err := c.db.Enqueue(c.Context(), c.Next(), testQueue, job, 0)
 		if !errors.Is(err, store.ErrFull) {
 			c.ok(err)
 			continue

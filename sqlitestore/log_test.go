@@ -13,7 +13,7 @@ const mebibyte = 1 << 20
 // writeMebibytes enqueues a job of a MiB at a time, and returns the greatest size that it saw the log have.
 func (c *client) writeMebibytes(count int) (largest int64) {
 	for range count {
-		c.enqueue(store.NewJob{Spec: store.Spec{Body: make([]byte, mebibyte)}})
+		c.Enqueue(store.NewJob{Spec: store.Spec{Body: make([]byte, mebibyte)}})
 		info, err := os.Stat(c.db.path + "-wal")
 		c.ok(err)
 		largest = max(largest, info.Size())
@@ -38,7 +38,7 @@ func TestTheLogStaysSmallUnderManyWriters(t *testing.T) {
 func TestWritingGoesOnBesideALongReadAndTheLogShrinksAfterIt(t *testing.T) {
 	t.Parallel()
 	c := openClient(t, tempPath(t))
-	c.fill(1, 1, 1)
+	c.Fill(1, 1, 1)
 	reader, err := connect(c.db.path, "mode=rw")
 	c.ok(err)
 	defer reader.close()

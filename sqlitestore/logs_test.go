@@ -9,14 +9,14 @@ import (
 
 // completeWithLog runs one job to its end.
 func (c *client) completeWithLog() {
-	_, err := c.db.Enqueue(c.Context(), c.next(), testQueue, []store.NewJob{{}}, 0)
+	_, err := c.db.Enqueue(c.Context(), c.Next(), testQueue, []store.NewJob{{}}, 0)
 	c.ok(err)
-	x, err := c.db.Exchange(c.Context(), c.next(), testQueue, nil, store.Want{Max: 1, Lease: time.Hour})
+	x, err := c.db.Exchange(c.Context(), c.Next(), testQueue, nil, store.Want{Max: 1, Lease: time.Hour})
 	c.ok(err)
 	job, log := x.Claimed[0], &store.Log{Written: 4, Value: []byte("said")}
 	renewed, err := c.db.Renew(c.Context(), testQueue, []store.Renewal{{ID: job.ID, Fence: job.Fence, Log: log}})
 	c.ok(err)
-	x, err = c.db.Exchange(c.Context(), c.next(), testQueue, []store.Outcome{{ID: job.ID, Fence: job.Fence, Verdict: store.Complete, Log: log}}, store.Want{})
+	x, err = c.db.Exchange(c.Context(), c.Next(), testQueue, []store.Outcome{{ID: job.ID, Fence: job.Fence, Verdict: store.Complete, Log: log}}, store.Want{})
 	c.ok(err)
 	if !renewed[0].Kept || x.Settled[0] != store.Done {
 		c.Fatalf("the renewal got %+v, and the job took state %d", renewed[0], x.Settled[0])

@@ -21,7 +21,7 @@ func TestHintsFromElsewhereReachOnlyTheirTopic(t *testing.T) {
 	producer := openClient(t, watcher.db.path)
 	ready, other := watcher.watch(testQueue.ReadyTopic()), watcher.watch(store.Partition{Queue: "other"}.ReadyTopic())
 	for range 2 * hintRing {
-		producer.fill(1, 0, 1)
+		producer.Fill(1, 0, 1)
 		testenv.Receive(t, "the hint", ready)
 	}
 	if len(other) > 0 {
@@ -38,7 +38,7 @@ func TestAWatcherThatFallsBehindIsWoken(t *testing.T) {
 		watcher.db.readers.inUse <- struct{}{}
 	}
 	producer.ok(producer.db.writer.do(t.Context(), func(t *tx) { t.Hint("overwritten") }))
-	producer.fill(hintRing, 0, 1)
+	producer.Fill(hintRing, 0, 1)
 	for range maxReaders {
 		<-watcher.db.readers.inUse
 	}

@@ -38,10 +38,10 @@ func TestTwentyProcessesCreateTheFileAndOneWinsTheKey(t *testing.T) {
 		fmt.Println("ready")
 		_, _ = io.Copy(io.Discard, os.Stdin) // ends when all are ready
 		c := openClient(t, path)
-		if c.enqueue(store.NewJob{Spec: store.Spec{Key: "user", Exclusive: true}})[0].Code == store.OK {
+		if c.Enqueue(store.NewJob{Spec: store.Spec{Key: "user", Exclusive: true}})[0].Code == store.OK {
 			fmt.Println("won")
 		}
-		c.fill(10, 2, 1)
+		c.Fill(10, 2, 1)
 		return
 	}
 	path := tempPath(t)
@@ -64,7 +64,7 @@ func TestTwentyProcessesCreateTheFileAndOneWinsTheKey(t *testing.T) {
 		wantSuccess(t, p)
 		winners += strings.Count(p.Output(), "won")
 	}
-	if done := openClient(t, path).drain(10); winners != 1 || done != 201 {
+	if done := openClient(t, path).Drain(10); winners != 1 || done != 201 {
 		t.Errorf("%d processes won and %d jobs ran, want 1 and 201", winners, done)
 	}
 }
@@ -74,7 +74,7 @@ func TestAcknowledgedJobsSurviveKilledWriters(t *testing.T) {
 	const batch = 7
 	if path := os.Getenv(childPath); path != "" {
 		for c := openClient(t, path); ; fmt.Println("acknowledged") {
-			c.fill(batch, 3, batch)
+			c.Fill(batch, 3, batch)
 		}
 	}
 	path, acknowledged := tempPath(t), 0
@@ -90,7 +90,7 @@ func TestAcknowledgedJobsSurviveKilledWriters(t *testing.T) {
 	if found := c.findings(false); found != 0 {
 		t.Errorf("Check found %d problems", found)
 	}
-	if done := c.drain(10); done < acknowledged || done%batch != 0 {
+	if done := c.Drain(10); done < acknowledged || done%batch != 0 {
 		t.Errorf("%d jobs ran, want whole batches of %d and at least %d", done, batch, acknowledged)
 	}
 }
@@ -111,8 +111,8 @@ func TestAFileSizeLimitRefusesWritesUntilItIsLifted(t *testing.T) {
 		t.Errorf("%d jobs were accepted and %d wait, want at least the 15 that fit", accepted, waiting)
 	}
 	c.ok(syscall.Setrlimit(syscall.RLIMIT_FSIZE, &usual))
-	c.fill(1, 1, 1)
-	if done := c.drain(10); done != accepted+1 {
+	c.Fill(1, 1, 1)
+	if done := c.Drain(10); done != accepted+1 {
 		t.Errorf("%d jobs ran, want %d", done, accepted+1)
 	}
 }

@@ -31,9 +31,9 @@ func TestCheckMendsRowsDeletedByHand(t *testing.T) {
 		t.Run(damage, func(t *testing.T) {
 			t.Parallel()
 			c := openClient(t, tempPath(t))
-			c.fill(jobs-10, 2, jobs)
-			c.fill(10, 0, 10)
-			running := c.exchange(nil, 1)
+			c.Fill(jobs-10, 2, jobs)
+			c.Fill(10, 0, 10)
+			running := c.Exchange(nil, 1)
 			runSQL(t, c.db.path, damage)
 			found := c.findings(false)
 			if again := c.findings(false); found == 0 || again != found {
@@ -43,8 +43,8 @@ func TestCheckMendsRowsDeletedByHand(t *testing.T) {
 			if left := c.findings(false); left != 0 {
 				t.Errorf("%d problems are left", left)
 			}
-			c.exchange(running, 0)
-			if done := c.drain(10) + 1; done != jobs-lost || c.stats().Counts != [...]int64{store.Done: int64(done), store.Cancelled: 0} {
+			c.Exchange(running, 0)
+			if done := c.Drain(10) + 1; done != jobs-lost || c.stats().Counts != [...]int64{store.Done: int64(done), store.Cancelled: 0} {
 				t.Errorf("%d jobs ran, want %d; the counts are %v", done, jobs-lost, c.stats().Counts)
 			}
 		})

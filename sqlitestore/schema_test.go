@@ -137,11 +137,11 @@ func TestAFailingMigrationIsNamedAndUndoesThoseBeforeIt(t *testing.T) {
 func TestAFileWithLaterMigrationsStillWorks(t *testing.T) {
 	t.Parallel()
 	running, all := openClient(t, tempPath(t)), laterMigrations(t, createNotes, note("a"))
-	running.fill(3, 1, 1)
+	running.Fill(3, 1, 1)
 	s := openSchema(t, running.db.path)
 	mustMigrate(t, s, all)
-	running.fill(3, 1, 1)
-	done := openClient(t, running.db.path).drain(10)
+	running.Fill(3, 1, 1)
+	done := openClient(t, running.db.path).Drain(10)
 	if done != 6 {
 		t.Errorf("%d jobs ran, want 6", done)
 	}

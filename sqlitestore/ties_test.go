@@ -15,7 +15,7 @@ func TestAFileFromBeforeTiesKeepsItsFormatUntilTheFirstKnot(t *testing.T) {
 	t.Parallel()
 	const jobs = 20
 	path := tempPath(t)
-	openClient(t, path).fill(jobs, 2, jobs)
+	openClient(t, path).Fill(jobs, 2, jobs)
 	runSQL(t, path, "DROP TABLE agenda; DROP TABLE knots; DROP TABLE ties; DROP TABLE heaps; DROP TABLE logs; DELETE FROM counters WHERE name = 'migrations'")
 	file := openSchema(t, path)
 	wantMigrated(t, file, 1, "")
@@ -23,12 +23,12 @@ func TestAFileFromBeforeTiesKeepsItsFormatUntilTheFirstKnot(t *testing.T) {
 	c := openClient(t, path)
 	_, err := c.db.Tie(t.Context(), testQueue, nil, store.MaxBatch)
 	c.ok(err)
-	if done, found := c.drain(10), c.findings(false); done != jobs || found != 0 {
+	if done, found := c.Drain(10), c.findings(false); done != jobs || found != 0 {
 		t.Errorf("%d jobs ran, want %d, and Check finds %d problems", done, jobs, found)
 	}
 	wantMigrated(t, file, len(laterMigrations(t)), "")
 
-	c.enqueue(store.NewJob{Wiring: &store.Wiring{Group: true}})
+	c.Enqueue(store.NewJob{Wiring: &store.Wiring{Group: true}})
 	byHand(t, c.db, func(tx *tx) {
 		if format := tx.format(); format != store.FormatOfTies {
 			t.Errorf("a file with a knot has format %d", format)
@@ -48,8 +48,8 @@ func TestAPartitionWithNoKnotRunsNoStatementOnTies(t *testing.T) {
 		}
 		return touches
 	}
-	c.fill(20, 2, 10)
-	c.drain(10)
+	c.Fill(20, 2, 10)
+	c.Drain(10)
 	c.findings(true)
 	_, err := c.db.Tie(ctx, testQueue, []store.Move{{Verb: store.Watch, ID: store.ID{1}, Name: "w"}}, store.MaxBatch)
 	c.ok(err)
@@ -58,7 +58,7 @@ func TestAPartitionWithNoKnotRunsNoStatementOnTies(t *testing.T) {
 	if touchesTies() {
 		t.Error("plain jobs ran a statement on ties")
 	}
-	c.enqueue(store.NewJob{Wiring: &store.Wiring{Group: true}})
+	c.Enqueue(store.NewJob{Wiring: &store.Wiring{Group: true}})
 	if !touchesTies() {
 		t.Error("a group ran no statement on ties")
 	}
@@ -67,7 +67,7 @@ func TestAPartitionWithNoKnotRunsNoStatementOnTies(t *testing.T) {
 func TestTheTiesOfALargeGroupGoInShares(t *testing.T) {
 	t.Parallel()
 	c, ctx := openClient(t, tempPath(t)), t.Context()
-	group := c.enqueue(store.NewJob{Wiring: &store.Wiring{Group: true}})[0].ID
+	group := c.Enqueue(store.NewJob{Wiring: &store.Wiring{Group: true}})[0].ID
 	moves := make([]store.Move, 4500)
 	for i := range moves {
 		moves[i] = store.Move{Verb: store.Tell, ID: group, Kind: store.Member, Name: strconv.Itoa(i), Serial: 1, State: store.Done}
@@ -76,7 +76,7 @@ func TestTheTiesOfALargeGroupGoInShares(t *testing.T) {
 		_, err := c.db.Tie(ctx, testQueue, batch, 0)
 		c.ok(err)
 	}
-	_, err := c.db.Change(ctx, c.next(), testQueue, store.Delete, []store.ID{group})
+	_, err := c.db.Change(ctx, c.Next(), testQueue, store.Delete, []store.ID{group})
 	c.ok(err)
 
 	var left []int64

@@ -80,7 +80,7 @@ func TestAFailingCallSpoilsNoOther(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := openClient(t, tempPath(t))
-			c.fill(2, 1, 2)
+			c.Fill(2, 1, 2)
 			release := c.holdLock()
 			results := c.queueUp(t.Context(), increment, failing, increment)
 			release()
@@ -89,7 +89,7 @@ func TestAFailingCallSpoilsNoOther(t *testing.T) {
 					t.Errorf("call %d = %v", i, err)
 				}
 			}
-			if count, done := c.counter("test"), c.drain(1); count != 2 || done != 2 {
+			if count, done := c.counter("test"), c.Drain(1); count != 2 || done != 2 {
 				t.Errorf("the counter is %d and %d jobs ran, want 2 and 2", count, done)
 			}
 		})
@@ -104,7 +104,7 @@ func TestAHeldLockIsUnavailableUntilReleased(t *testing.T) {
 		t.Errorf("Ping = %v, want ErrUnavailable", err)
 	}
 	release()
-	c.fill(1, 0, 1)
+	c.Fill(1, 0, 1)
 }
 
 func TestAWaitingCallEndsWithItsContextOrTheStore(t *testing.T) {
@@ -131,15 +131,15 @@ func TestAWaitingCallEndsWithItsContextOrTheStore(t *testing.T) {
 func TestIdleCallsTakeNoLock(t *testing.T) {
 	t.Parallel()
 	c := openClient(t, tempPath(t))
-	c.ok(c.db.Configure(t.Context(), c.next(), testQueue, []string{"key-1"}, store.Fields{
+	c.ok(c.db.Configure(t.Context(), c.Next(), testQueue, []string{"key-1"}, store.Fields{
 		store.RateCount: "1", store.RateWindow: fmt.Sprint(time.Hour.Microseconds()),
 	}))
-	c.fill(4, 2, 4)
-	c.exchange(c.exchange(nil, 10), 10) // leaves a job done, one running and one paced
-	c.enqueue(store.NewJob{Delay: time.Hour, Spec: store.Spec{Key: "key-2", RequestID: "r"}})
+	c.Fill(4, 2, 4)
+	c.Exchange(c.Exchange(nil, 10), 10) // leaves a job done, one running and one paced
+	c.Enqueue(store.NewJob{Delay: time.Hour, Spec: store.Spec{Key: "key-2", RequestID: "r"}})
 	defer c.holdLock()()
 	for _, queue := range []store.Partition{testQueue, {Queue: "unused"}} {
-		_, err := c.db.Exchange(t.Context(), c.next(), queue, nil, store.Want{Max: 10, Lease: time.Hour})
+		_, err := c.db.Exchange(t.Context(), c.Next(), queue, nil, store.Want{Max: 10, Lease: time.Hour})
 		c.ok(err)
 		_, err = c.db.Sweep(t.Context(), queue)
 		c.ok(err)
@@ -189,7 +189,7 @@ func TestAWaiterSlowsDownOnlyWhileOneHolderKeepsTheLock(t *testing.T) {
 		t.Errorf("behind a holder that is stuck, the longest pause is only %v", pause)
 	}
 	release()
-	c.fill(1, 1, 1)
+	c.Fill(1, 1, 1)
 	defer c.holdLock()()
 	if pause := longestPause(waiter.tryLock()); pause > lockPoll {
 		t.Errorf("while the lock changes hands, the pauses grow to %v", pause)
@@ -205,8 +205,8 @@ func TestAFullDiskRefusesWritesUntilThereIsRoom(t *testing.T) {
 	limit(100)
 	accepted := c.fillUntilFull()
 	limit(1 << 20)
-	c.fill(1, 1, 1)
-	if done := c.drain(10); done != accepted+1 {
+	c.Fill(1, 1, 1)
+	if done := c.Drain(10); done != accepted+1 {
 		t.Errorf("%d jobs ran, want %d", done, accepted+1)
 	}
 }
@@ -215,7 +215,7 @@ func TestAFullDiskRefusesWritesUntilThereIsRoom(t *testing.T) {
 func (c *client) fillUntilFull() int {
 	job := store.NewJob{Spec: store.Spec{Key: "key-0", Body: make([]byte, 50_000)}}
 	for accepted := range 1000 {
-		if _, err := c.db.Enqueue(c.Context(), c.next(), testQueue, []store.NewJob{job}, 0); errors.Is(err, store.ErrFull) {
+		if _, err := c.db.Enqueue(c.Context(), c.Next(), testQueue, []store.NewJob{job}, 0); errors.Is(err, store.ErrFull) {
 			return accepted
 		} else if err != nil {
 			c.Fatalf("Enqueue = %v, want ErrFull", err)
@@ -230,10 +230,10 @@ func TestWritersSeeEachOthersLanes(t *testing.T) {
 	first := openClient(t, tempPath(t))
 	second := openClient(t, first.db.path)
 	for range 3 {
-		first.fill(1, 1, 1)
-		second.fill(1, 1, 1)
+		first.Fill(1, 1, 1)
+		second.Fill(1, 1, 1)
 	}
-	if done := first.drain(10); done != 6 {
+	if done := first.Drain(10); done != 6 {
 		t.Errorf("%d jobs ran, want 6", done)
 	}
 }
