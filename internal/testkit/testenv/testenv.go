@@ -61,7 +61,7 @@ func ToolDir(pkg string) string {
 	return filepath.Join(root, pkg, "bin")
 }
 
-// FreePort returns a loopback port that nothing was listening on just now.
+// FreePort returns a loopback port that nothing listens on. For a minute, Linux gives it to nobody who asks for any port.
 func FreePort(tb testing.TB) int {
 	tb.Helper()
 	forking.Lock()
@@ -71,7 +71,24 @@ func FreePort(tb testing.TB) int {
 		tb.Fatalf("find a free port: %v", err)
 	}
 	defer listener.Close()
+	if err := leaveInTimeWait(listener); err != nil {
+		tb.Fatalf("reserve a port: %v", err)
+	}
 	return listener.Addr().(*net.TCPAddr).Port
+}
+
+// leaveInTimeWait closes a connection from the listener's end first. A server can still bind the port by its number.
+func leaveInTimeWait(listener net.Listener) error {
+	client, err := net.Dial("tcp", listener.Addr().String())
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	accepted, err := listener.Accept()
+	if err != nil {
+		return err
+	}
+	return accepted.Close()
 }
 
 // Addr is the loopback address of a port.
