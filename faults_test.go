@@ -174,7 +174,7 @@ func TestEnqueueRidesOutAShortOutage(t *testing.T) {
 }
 
 func TestALongOutageFailsEveryCaller(t *testing.T) {
-	onEachStore(t, onelane.Config{OutageWindow: 50 * time.Millisecond}, func(t *testing.T, r *rig) {
+	inFakeTimeWith(t, onelane.Config{OutageWindow: 50 * time.Millisecond}, func(t *testing.T, r *rig) {
 		r.add("before")
 		for name, fault := range map[string]func(call) error{"refusing": unreachable, "hanging": hang} {
 			r.store.on("Enqueue", fault)
@@ -230,7 +230,7 @@ func TestNoJobOvertakesOneThatFailedToGoIn(t *testing.T) {
 }
 
 func TestWorkerStartsAndSettlesAcrossOutages(t *testing.T) {
-	onEachStore(t, onelane.Config{OutageWindow: 20 * time.Millisecond}, func(t *testing.T, r *rig) {
+	inFakeTimeWith(t, onelane.Config{OutageWindow: 20 * time.Millisecond}, func(t *testing.T, r *rig) {
 		other := r.peer()
 		id := other.add("a")
 		var refused atomic.Int64

@@ -133,19 +133,22 @@ func TestLostRepliesOfALock(t *testing.T) {
 			}
 			return c.make()
 		})
-		lock := r.lock(onelane.WithLockLease(3 * time.Second))
+		lock := r.lock()
 		info := r.lockInfo()
 		expect.Equal(t, "lock", []any{info.Fence, info.Waiting}, []any{lock.Fence, 0})
 		r.ok(lock.Release())
 		expect.Equal(t, "calls", calls.Load(), 6)
+	})
+}
 
-		// A second lock's renewals show that the time for the first one's has passed.
-		renewed := len(r.observed(onelane.EventLeaseRenewed))
-		witness, err := r.Lock(r.ctx, "witness", onelane.WithLockLease(6*time.Second))
-		r.ok(err)
-		testenv.Eventually(t, "a renewal", func() bool { return len(r.observed(onelane.EventLeaseRenewed)) > renewed })
-		expect.Equal(t, "renewed key", r.observed(onelane.EventLeaseRenewed)[renewed].Key, "witness")
-		r.ok(witness.Release())
+func TestAReleasedLockIsNotRenewed(t *testing.T) {
+	inFakeTime(t, func(t *testing.T, r *rig) {
+		r.ok(r.lock(onelane.WithLockLease(shortLease)).Release())
+		r.store.on("RenewLock", func(c call) error {
+			t.Error("the lock was renewed")
+			return c.make()
+		})
+		time.Sleep(2 * shortLease)
 	})
 }
 
@@ -211,18 +214,18 @@ func TestALockWhoseNoticeIsLostOrLate(t *testing.T) {
 }
 
 func TestAnUnreachableStoreIsNotABusyKey(t *testing.T) {
-	t.Parallel()
-	r := onSQLite(t, onelane.Config{OutageWindow: time.Second})
-	r.store.on("Join", loseReply)
-	for _, options := range [][]onelane.LockOption{nil, {onelane.WithLockWait(0)}, {onelane.WithLockWait(time.Millisecond)}} {
-		_, err := r.Lock(r.ctx, lockKey, options...)
-		if r.is(err, onelane.ErrUnavailable); errors.Is(err, onelane.ErrKeyBusy) || errors.Is(err, onelane.ErrLeaseLost) {
-			t.Fatalf("the error has two meanings: %v", err)
+	inFakeTimeWith(t, onelane.Config{OutageWindow: time.Second}, func(t *testing.T, r *rig) {
+		r.store.on("Join", loseReply)
+		for _, options := range [][]onelane.LockOption{nil, {onelane.WithLockWait(0)}, {onelane.WithLockWait(time.Millisecond)}} {
+			_, err := r.Lock(r.ctx, lockKey, append(options, onelane.WithLockLease(time.Hour))...)
+			if r.is(err, onelane.ErrUnavailable); errors.Is(err, onelane.ErrKeyBusy) || errors.Is(err, onelane.ErrLeaseLost) {
+				t.Fatalf("the error has two meanings: %v", err)
+			}
 		}
-	}
-	// Each had won the lock without knowing, and gives it back.
-	r.store.heal()
-	testenv.Eventually(t, "the lock to be free", func() bool { return r.lockInfo().Fence == 0 })
+		// Each had won the lock without knowing, and gives it back long before its lease is over.
+		r.store.heal()
+		testenv.Eventually(t, "the lock to be free", func() bool { return r.lockInfo().Fence == 0 })
+	})
 }
 
 func TestLockFencesRiseAcrossARestartThatLosesAllData(t *testing.T) {

@@ -241,7 +241,7 @@ func TestRefusedTicksAreShownAndLaterOnesFire(t *testing.T) {
 }
 
 func TestARunningWorkerFiresNewSchedulesAcrossAnOutage(t *testing.T) {
-	onEachStore(t, onelane.Config{OutageWindow: time.Millisecond}, func(t *testing.T, r *rig) {
+	inFakeTimeWith(t, onelane.Config{OutageWindow: time.Millisecond}, func(t *testing.T, r *rig) {
 		var ran trace
 		r.work(onelane.WorkerConfig{Queues: []string{"ticks"}}, ran.record)
 		r.store.on("Enqueue", unreachable)
