@@ -7,27 +7,37 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/onelane-go/onelane/internal/testkit/expect"
 	"github.com/onelane-go/onelane/test/internal/checkout"
 )
 
-func TestAProgramOnRedisLinksNoOtherDriverAndNoFramework(t *testing.T) {
-	allowed := []string{
-		checkout.Module,
-		"github.com/netresearch/go-cron",
+var rootModules = []string{
+	"github.com/netresearch/go-cron",
+	checkout.Module,
+	"golang.org/x/sync",
+	"golang.org/x/text", // for the byte order mark of an export
+}
+
+func TestTheRootPackageLinksNoDriverAndNoFramework(t *testing.T) {
+	expect.Equal(t, "the root package's modules", modulesOf(t, "."), rootModules)
+}
+
+func TestAProgramOnRedisLinksNoOtherDriver(t *testing.T) {
+	withDriver := slices.Concat(rootModules, []string{
 		"github.com/redis/go-redis/v9",
 		"github.com/cespare/xxhash/v2", // these three are go-redis's
 		"go.uber.org/atomic",
 		"golang.org/x/sys",
-		"golang.org/x/sync",
-		"golang.org/x/text", // for the byte order mark of an export
-	}
-	linked := strings.Fields(checkout.Go(t, "list", "-deps", "-f", "{{with .Module}}{{.Path}}{{end}}", ".", "./redisstore"))
-	if !slices.Contains(linked, "github.com/redis/go-redis/v9") {
-		t.Fatalf("go list does not show even go-redis: %v", linked)
-	}
-	for _, module := range slices.Compact(slices.Sorted(slices.Values(linked))) {
-		if !slices.Contains(allowed, module) {
-			t.Errorf("the root package and redisstore link %s", module)
+	})
+	for _, module := range modulesOf(t, "./redisstore") {
+		if !slices.Contains(withDriver, module) {
+			t.Errorf("redisstore links %s", module)
 		}
 	}
+}
+
+// modulesOf lists, in order, the modules that a package links.
+func modulesOf(t *testing.T, path string) []string {
+	linked := strings.FieldsSeq(checkout.Go(t, "list", "-deps", "-f", "{{with .Module}}{{.Path}}{{end}}", path))
+	return slices.Compact(slices.Sorted(linked))
 }
