@@ -89,18 +89,19 @@ func runSuite(t *testing.T, db *database, cmd *exec.Cmd) {
 
 // testVectors plays each scenario in each language, and then with the languages taking turns. All must store what Go does.
 func testVectors(t *testing.T, db *database, actors []actor) {
-	var casts [][]actor
+	var alone, inTurn [][]actor
 	for i := range actors {
-		casts = append(casts, actors[i:i+1])
-	}
-	for i := range actors {
-		casts = append(casts, slices.Concat(actors[i:], actors[:i]))
+		alone, inTurn = append(alone, actors[i:i+1]), append(inTurn, slices.Concat(actors[i:], actors[:i]))
 	}
 	for _, s := range readVectors(t).Scenarios {
 		if s.Only != "" && (s.Only == "increments") != (db.kind == "standalone") {
 			continue
 		}
 		t.Run(s.Name, func(t *testing.T) {
+			casts := alone
+			if len(s.Attempts) > 1 { // or only the first of a cast would play
+				casts = slices.Concat(alone, inTurn)
+			}
 			want := play(t, db, s, casts[0])
 			for id, origin := range s.Origins {
 				if !slices.ContainsFunc(want, func(line string) bool { return strings.Contains(line, id) && strings.Contains(line, origin+".") }) {
