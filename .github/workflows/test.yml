@@ -31,11 +31,11 @@ jobs:
         with:
           node-version: 22
           package-manager-cache: false
-      # GitHub sets CI, under which a test fails if its server is missing. Several come from conda-forge, as Python does.
+      # Under CI a test fails if its server is missing. Several come from conda-forge, as Python does.
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
-      - run: scripts/test
+      - run: .ci/run
 
   # The job above runs these too, but on Debian and a newer Node.
   install:
