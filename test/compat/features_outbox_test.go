@@ -17,7 +17,7 @@ func outboxOf(file string) string { return strings.TrimSuffix(file, filepath.Ext
 
 func (s *site) openOutbox(t *testing.T, client *onelane.Client) (*sql.DB, *outboxsql.Outbox) {
 	driver, dialect, source := "sqlite", outboxsql.SQLite, s.outboxPath+"?_pragma=foreign_keys(on)"
-	if s.postgres != nil {
+	if s.outboxPath == "" {
 		driver, dialect, source = "pgx", outboxsql.Postgres, s.postgres.URL()
 	}
 	db, err := sql.Open(driver, source)

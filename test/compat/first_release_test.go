@@ -67,8 +67,7 @@ func TestTheFirstReleaseSharesAStoreUntilItMovesToFormat2(t *testing.T) {
 	t.Parallel()
 	path := buildFirstRelease(t)
 	if path == "" {
-		t.Log("this checkout has no history, so only the stored files stand for the first release")
-		return
+		t.Skip("this checkout has no history, so only the stored files stand for the first release")
 	}
 	for _, file := range []string{sqliteFile, redisFile} {
 		t.Run(file, func(t *testing.T) {

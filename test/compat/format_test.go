@@ -43,7 +43,7 @@ func TestStoredDataMovesToFormat2OnlyAtTheFirstAddition(t *testing.T) {
 
 func TestStoredTaggedFieldsAreRead(t *testing.T) {
 	t.Parallel()
-	for _, file := range []string{sqliteFile, redisFile, postgresFile} {
+	for _, file := range storeFiles {
 		t.Run(file, func(t *testing.T) {
 			t.Parallel()
 			client := newSite(t, unpack(t, "testdata/format2", file)).open(t)

@@ -31,6 +31,8 @@ const (
 	postgresFile = "postgres.sql"
 )
 
+var storeFiles = []string{sqliteFile, redisFile, postgresFile}
+
 // These lie beside the stores' files.
 const (
 	receiptsFile = "receipts.db"
@@ -44,7 +46,7 @@ var leasesEnd = writtenAt.Add(time.Hour + time.Minute)
 // site is a store whose clock stands at writtenAt until it is set.
 type site struct {
 	path string
-	// outboxPath is the SQLite file with the outbox that feeds it, except on PostgreSQL.
+	// outboxPath is the SQLite file with the outbox that feeds it, or empty if that is in its own PostgreSQL.
 	outboxPath string
 	redis      *testenv.Redis // these two are nil for another store
 	postgres   *testenv.Postgres
@@ -58,7 +60,7 @@ func newSite(t *testing.T, path string) *site {
 	case redisFile:
 		s.redis = testenv.StartRedis(t, "--dir", filepath.Dir(path), "--dbfilename", redisFile)
 	case postgresFile:
-		s.postgres = testenv.StartPostgres(t, testenv.Durable...)
+		s.postgres, s.outboxPath = testenv.StartPostgres(t, testenv.Durable...), ""
 		if exists(t, path) {
 			s.runPostgres(t, checkout.Read(t, path), "psql", "--no-psqlrc", "--single-transaction", "--set=ON_ERROR_STOP=on", "--file=-")
 		}
@@ -139,7 +141,7 @@ func unpack(t *testing.T, dir, file string) string {
 	check(t, err)
 	data, err := io.ReadAll(unzipper)
 	check(t, err)
-	path := filepath.Join(t.TempDir(), file)
+	path := filepath.Join(t.TempDir(), filepath.Base(file))
 	checkout.Write(t, path, string(data))
 	return path
 }

@@ -22,7 +22,7 @@ import (
 // eachFormat tests a file as each format has had it.
 func eachFormat(t *testing.T, file string, test func(t *testing.T, dir, file string)) {
 	first := 1
-	if file == postgresFile || file == exportFile { // which came with format 2
+	if file == postgresFile || file == exportFile || filepath.Dir(file) != "." { // which came with format 2
 		first = 2
 	}
 	for format := first; format <= store.Format; format++ {
@@ -38,7 +38,7 @@ const firstFormat = "testdata/format1"
 
 func TestStoredDataIsReadWholeAndItsWorkFinished(t *testing.T) {
 	t.Parallel()
-	for _, file := range []string{sqliteFile, redisFile, postgresFile} {
+	for _, file := range storeFiles {
 		eachFormat(t, file, testStore)
 	}
 }

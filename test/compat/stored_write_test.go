@@ -20,18 +20,22 @@ import (
 
 // TestStoredFilesOfThePresentFormatExist writes each only once. It is not parallel, so it ends before they are read.
 func TestStoredFilesOfThePresentFormatExist(t *testing.T) {
-	dir := fmt.Sprint("testdata/format", store.Format)
-	for file, write := range map[string]func(t *testing.T, dir, file string){
-		sqliteFile: writeStore, redisFile: writeStore, postgresFile: writeStore, receiptsFile: writeReceipts,
-	} {
-		switch {
-		case exists(t, filepath.Join(dir, file+".gz")):
-		case *record:
-			t.Run(file, func(t *testing.T) { write(t, dir, file) })
-		default:
-			t.Errorf("%s has no %s. A new format's is written by: %s", dir, file, howToRecord)
+	want := func(folder string, write func(t *testing.T, dir, file string), files ...string) {
+		dir := filepath.Join(fmt.Sprint("testdata/format", store.Format), folder)
+		for _, file := range files {
+			switch {
+			case exists(t, filepath.Join(dir, file+".gz")):
+			case *record:
+				t.Run(filepath.Join(folder, file), func(t *testing.T) { write(t, dir, file) })
+			default:
+				t.Errorf("%s has no %s. A new format's is written by: %s", dir, file, howToRecord)
+			}
 		}
 	}
+	want("", writeStore, storeFiles...)
+	want("", writeReceipts, receiptsFile)
+	want(importedFolder, writeImported, importedFiles...)
+	want(bulkyFolder, writeBulky, storeFiles...)
 }
 
 // writeStore fills a new store, and keeps it in dir beside what it shows.
@@ -79,19 +83,34 @@ func (s *site) keep(t *testing.T, dir, file string) {
 		checkout.Write(t, filepath.Join(dir, settingsFile), string(text))
 	}
 	check(t, client.Close())
+	s.save(t, dir)
+	if s.outboxPath != "" {
+		pack(t, s.outboxPath, dir)
+	}
+	if s.redis != nil {
+		writeExport(t, s, dir)
+	}
+}
+
+// save packs the store of a site that no process uses.
+func (s *site) save(t *testing.T, dir string) {
 	if s.redis != nil {
 		s.redis.Do(t, "SAVE")
 	}
 	if s.postgres != nil {
 		dump := s.runPostgres(t, "", "pg_dump", "--no-owner")
 		checkout.Write(t, s.path, regexp.MustCompile(`(?m)^\\(un)?restrict .*`).ReplaceAllString(dump, "")) // which an older psql lacks
-	} else {
-		pack(t, s.outboxPath, dir)
 	}
 	pack(t, s.path, dir)
-	if s.redis != nil {
-		writeExport(t, s, dir)
-	}
+}
+
+// awaitFolds waits, on PostgreSQL, until a client has moved every journal into the tables.
+func (s *site) awaitFolds(t *testing.T, client *onelane.Client) {
+	const unfolded = `SELECT count(*) FROM onelane.journal AS j WHERE serial > ALL (SELECT through FROM onelane.folds WHERE scope = j.scope)`
+	testenv.Eventually(t, "the folds", func() bool {
+		lookAtQueues(t, client) // it folds what it has read
+		return s.postgres == nil || s.runPostgres(t, unfolded, "psql", "--no-psqlrc", "-At") == "0\n"
+	})
 }
 
 func enqueue(t *testing.T, client *onelane.Client, jobs []storedJob) (ids []string) {

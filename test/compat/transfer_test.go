@@ -63,16 +63,52 @@ func writeExport(t *testing.T, s *site, dir string) {
 	packText(t, dir, exportFile+".txt", shown.lines(t))
 }
 
+// importExport fills a new store from the export in dir.
+func importExport(t *testing.T, dir, file string) (*site, *onelane.Client) {
+	s := newSite(t, filepath.Join(t.TempDir(), file))
+	s.stopClockAt(leasesEnd)
+	client := s.open(t)
+	_, err := client.Import(t.Context(), strings.NewReader(checkout.Read(t, filepath.Join(dir, exportFile+".gz"))), onelane.TransferOptions{})
+	check(t, err)
+	return s, client
+}
+
+// finishExport checks that a store shows all of the export in dir, and finishes its work.
+func finishExport(t *testing.T, dir string, s *site, client *onelane.Client) {
+	s.outboxPath = unpack(t, dir, outboxOf(redisFile))
+	finishAll(t, dir, s, client, wantShown(t, dir, exportFile, client))
+}
+
 func TestAStoredExportIsImportedWholeAndItsWorkFinished(t *testing.T) {
 	t.Parallel()
-	eachFormat(t, exportFile, func(t *testing.T, dir, file string) {
-		s := newSite(t, filepath.Join(t.TempDir(), sqliteFile))
-		s.outboxPath = unpack(t, dir, outboxOf(redisFile))
-		s.stopClockAt(leasesEnd)
-		client := s.open(t)
-		_, err := client.Import(t.Context(), strings.NewReader(checkout.Read(t, filepath.Join(dir, file+".gz"))), onelane.TransferOptions{})
-		check(t, err)
-		before := wantShown(t, dir, file, client)
-		finishAll(t, dir, s, client, before)
+	eachFormat(t, exportFile, func(t *testing.T, dir, _ string) {
+		s, client := importExport(t, dir, sqliteFile)
+		finishExport(t, dir, s, client)
 	})
+}
+
+// The files in importedFolder were filled from the export. Unlike the others, SQLite's
+// has rows at several levels, and PostgreSQL's has its journals folded into its tables.
+const importedFolder = "imported"
+
+var importedFiles = []string{sqliteFile, postgresFile}
+
+func writeImported(t *testing.T, dir, file string) {
+	s, client := importExport(t, filepath.Dir(dir), file)
+	s.awaitFolds(t, client)
+	check(t, client.Close())
+	s.save(t, dir)
+}
+
+func TestAStoreThatWasImportedIsReadWholeAndItsWorkFinished(t *testing.T) {
+	t.Parallel()
+	for _, file := range importedFiles {
+		eachFormat(t, filepath.Join(importedFolder, file), func(t *testing.T, dir, file string) {
+			s := newSite(t, unpack(t, dir, file))
+			s.stopClockAt(leasesEnd)
+			client := s.open(t)
+			wantHealthy(t, client)
+			finishExport(t, dir, s, client)
+		})
+	}
 }
