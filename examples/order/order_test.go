@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/onelane-go/onelane"
+	"github.com/onelane-go/onelane/internal/testkit/expect"
 	"github.com/onelane-go/onelane/internal/testkit/testenv"
 	"github.com/onelane-go/onelane/sqlitestore"
 )
@@ -21,13 +22,6 @@ func TestMain(m *testing.M) {
 		return
 	}
 	m.Run()
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func TestAnOrderIsChargedAndEndedOnceThroughAKillAtEachStep(t *testing.T) {
@@ -62,14 +56,14 @@ func TestAnOrderIsChargedAndEndedOnceThroughAKillAtEachStep(t *testing.T) {
 			}
 			id := strings.TrimSpace(producer.Output())
 			store, err := sqlitestore.Open(ctx, filepath.Join(dir, "onelane.db"))
-			check(t, err)
+			expect.OK(t, err)
 			client, err := onelane.New(store, onelane.Config{})
-			check(t, err)
+			expect.OK(t, err)
 			defer client.Close()
-			check(t, client.UpdateQueue(ctx, "", onelane.QueuePatch{MaxLostLeases: onelane.Set(100)}))
+			expect.OK(t, client.UpdateQueue(ctx, "", onelane.QueuePatch{MaxLostLeases: onelane.Set(100)}))
 			job := func() onelane.JobInfo {
 				job, err := client.Job(ctx, id)
-				check(t, err)
+				expect.OK(t, err)
 				return job
 			}
 
@@ -79,17 +73,17 @@ func TestAnOrderIsChargedAndEndedOnceThroughAKillAtEachStep(t *testing.T) {
 				testenv.Eventually(t, "the wait for the warehouse", func() bool { return job().Awaits != nil })
 				worker.Kill()
 				_, err = client.Signal(ctx, id, onelane.Signal{Name: "picked", Payload: c.signal})
-				check(t, err)
+				expect.OK(t, err)
 			}
 			killAround(c.ending)
 			start()
 			testenv.Eventually(t, "the end of the order", func() bool { return job().State.Finished() })
 
 			db, err := openLedger(filepath.Join(dir, "shop.db"))
-			check(t, err)
+			expect.OK(t, err)
 			defer db.Close()
 			var ledger string
-			check(t, db.QueryRowContext(ctx, `SELECT group_concat(entry || ' ' || detail, ', ' ORDER BY rowid) FROM ledger`).Scan(&ledger))
+			expect.OK(t, db.QueryRowContext(ctx, `SELECT group_concat(entry || ' ' || detail, ', ' ORDER BY rowid) FROM ledger`).Scan(&ledger))
 			if ended := job(); ledger != c.want || ended.State != onelane.StateDone || ended.LostLeases < 6 {
 				t.Errorf("the job is %s after %d lost leases, and the ledger has %q; want %q", ended.State, ended.LostLeases, ledger, c.want)
 			}

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/exp/apidiff"
 
+	"github.com/onelane-go/onelane/internal/testkit/expect"
 	"github.com/onelane-go/onelane/test/internal/checkout"
 )
 
@@ -19,14 +20,14 @@ func TestGoAPI(t *testing.T) {
 	paths := checkout.PublicPackages(t)
 	importer := checkout.Importer(t, ".", paths...)
 	unclaimed, err := filepath.Glob("testdata/api/*")
-	check(t, err)
+	expect.OK(t, err)
 	for _, path := range paths {
 		name := "onelane" + strings.ReplaceAll(strings.TrimPrefix(path, checkout.Module), "/", ".")
 		snapshot := filepath.Join("testdata", "api", name+".txt")
 		unclaimed = without(unclaimed, []string{snapshot})
 		t.Run(name, func(t *testing.T) {
 			current, err := importer.Import(path)
-			check(t, err)
+			expect.OK(t, err)
 			declared := declarations(t, current)
 			// Declarations that said less than the package does would guard less.
 			if report := apidiff.Changes(typeCheck(t, importer, path, declared), current); len(report.Changes) > 0 {
@@ -52,7 +53,7 @@ func typeCheck(t *testing.T, importer types.Importer, path, source string) *type
 	t.Helper()
 	files := token.NewFileSet()
 	file, err := parser.ParseFile(files, "snapshot", source, parser.SkipObjectResolution)
-	check(t, err)
+	expect.OK(t, err)
 	config := types.Config{Importer: importer, IgnoreFuncBodies: true}
 	pkg, err := config.Check(path, files, []*ast.File{file}, nil)
 	if err != nil {

@@ -40,10 +40,10 @@ func writeBulky(t *testing.T, dir, file string) {
 	s := newSite(t, filepath.Join(t.TempDir(), file))
 	ctx, w := t.Context(), scribe{t, s.open(t), map[string]string{}}
 	_, err := link.EnqueueMany(ctx, w.client, linksFrom(0), onelane.WithKey("long"))
-	check(t, err)
+	expect.OK(t, err)
 	w.add(onelane.DefaultQueue, "sleeper")
 	worker, err := w.client.NewWorker(onelane.WorkerConfig{Lease: time.Hour})
-	check(t, err)
+	expect.OK(t, err)
 	worker.Handle("sleeper", stepAndSleep(largeStep))
 	reached, reach := context.WithCancel(ctx)
 	defer reach()
@@ -60,16 +60,16 @@ func writeBulky(t *testing.T, dir, file string) {
 
 	w.client = s.open(t)
 	group, err := w.client.CreateGroup(ctx, onelane.JobSpec{Kind: "then"})
-	check(t, err)
+	expect.OK(t, err)
 	deleted := w.add(onelane.DefaultQueue, "deleted")
 	for i := range manyTies {
 		w.add(onelane.DefaultQueue, "member", onelane.WithGroup(group.ID), onelane.WithDelay(30*day))
 		_, err := w.client.Signal(ctx, deleted, onelane.Signal{Name: fmt.Sprint("signal-", i)})
-		check(t, err)
+		expect.OK(t, err)
 	}
-	check(t, errors.Join(w.client.CancelGroup(ctx, group.ID), w.client.Delete(ctx, deleted)))
+	expect.OK(t, errors.Join(w.client.CancelGroup(ctx, group.ID), w.client.Delete(ctx, deleted)))
 	s.awaitFolds(t, w.client)
-	check(t, w.client.Close())
+	expect.OK(t, w.client.Close())
 	s.save(t, dir)
 }
 
@@ -96,14 +96,14 @@ func testBulky(t *testing.T, dir, file string) {
 
 	s.runClockFrom(writtenAt.Add(3 * day))
 	worker, err := client.NewWorker(onelane.WorkerConfig{Drain: true})
-	check(t, err)
+	expect.OK(t, err)
 	worker.Handle("sleeper", stepAndSleep("after"))
 	var ran []int
 	link.Handle(worker, func(_ context.Context, job *onelane.Job[int]) error {
 		ran = append(ran, job.Payload)
 		return nil
 	})
-	check(t, errors.Join(worker.Run(ctx), ctx.Err()))
+	expect.OK(t, errors.Join(worker.Run(ctx), ctx.Err()))
 
 	expect.Equal(t, "the rest of the lane", ran, linksFrom(diedAtLink))
 	after := lookAtQueues(t, client)
@@ -111,7 +111,7 @@ func testBulky(t *testing.T, dir, file string) {
 		t.Errorf("the saved step gave %.20s, in %d bytes", result, len(result))
 	}
 	group, err := client.Group(ctx, after.job(t, "then").ThenOf)
-	check(t, err)
+	expect.OK(t, err)
 	expect.Equal(t, "the cancelled group", group.Counts, onelane.MemberCounts{Total: manyTies, Cancelled: manyTies})
 	wantHealthy(t, client)
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/onelane-go/onelane/internal/testkit/expect"
 	"github.com/onelane-go/onelane/test/internal/checkout"
 )
 
@@ -53,12 +54,12 @@ func readCommandSource(t *testing.T) *commandSource {
 	var files []*ast.File
 	for name := range strings.Lines(checkout.Go(t, "list", "-f", `{{range .GoFiles}}{{$.Dir}}/{{.}}{{"\n"}}{{end}}`, path)) {
 		file, err := parser.ParseFile(s.files, strings.TrimSpace(name), nil, parser.SkipObjectResolution)
-		check(t, err)
+		expect.OK(t, err)
 		files = append(files, file)
 	}
 	var err error
 	s.pkg, err = (&types.Config{Importer: checkout.Importer(t, ".", path)}).Check(path, s.files, files, s.Info)
-	check(t, err)
+	expect.OK(t, err)
 	for _, file := range files {
 		for node := range ast.Preorder(file) {
 			s.noteValues(node)

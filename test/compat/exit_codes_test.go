@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/onelane-go/onelane/internal/testkit/expect"
 	"github.com/onelane-go/onelane/internal/testkit/testenv"
 	"github.com/onelane-go/onelane/test/internal/checkout"
 )
@@ -36,7 +37,7 @@ func TestExitCodes(t *testing.T) {
 // wantExitCodes runs a session in an empty folder.
 func wantExitCodes(t *testing.T, binary, session string) {
 	dir, bin := t.TempDir(), t.TempDir()
-	check(t, os.Symlink(binary, filepath.Join(bin, "onelane")))
+	expect.OK(t, os.Symlink(binary, filepath.Join(bin, "onelane")))
 	var script strings.Builder
 	for i, line := range strings.Split(checkout.Read(t, session), "\n") {
 		if want, command, ok := strings.Cut(line, " "); ok && want != "#" {

@@ -12,6 +12,7 @@ import (
 	"github.com/onelane-go/onelane"
 	"github.com/onelane-go/onelane/config"
 	"github.com/onelane-go/onelane/gate"
+	"github.com/onelane-go/onelane/internal/testkit/expect"
 	"github.com/onelane-go/onelane/internal/testkit/testenv"
 	"github.com/onelane-go/onelane/test/internal/checkout"
 )
@@ -35,7 +36,7 @@ func wantFeaturesKept(t *testing.T, dir string, client *onelane.Client, before v
 	}
 
 	settings, err := config.Parse([]byte(checkout.Read(t, dir+"/"+settingsFile)))
-	check(t, err)
+	expect.OK(t, err)
 	if changes, err := config.Apply(ctx, client, settings, config.Options{DryRun: true, Prune: true}); err != nil || len(changes) > 0 {
 		t.Errorf("the store differs from its file of settings by %+v, %v", changes, err)
 	}
@@ -46,7 +47,7 @@ func wantPermitsAndBudgets(t *testing.T, client *onelane.Client, want error) {
 	t.Helper()
 	ctx := t.Context()
 	g, err := gate.Open(ctx, client, meteredGate)
-	check(t, err)
+	expect.OK(t, err)
 	defer g.Close()
 	weight, cost, wait := 2, 501, time.Duration(0)
 	if want == nil {
@@ -77,16 +78,16 @@ func finishFeatures(t *testing.T, s *site, client *onelane.Client, before view) 
 	defer stop()
 	wantPermitsAndBudgets(t, client, nil)
 	retryRow := relayRows(t, s, client)
-	check(t, client.Retry(ctx, before.job(t, "declined").ID))
-	check(t, client.Retry(ctx, before.job(t, "strict-2").ID))
-	check(t, client.SealGroup(ctx, before.job(t, "index").ThenOf))
+	expect.OK(t, client.Retry(ctx, before.job(t, "declined").ID))
+	expect.OK(t, client.Retry(ctx, before.job(t, "strict-2").ID))
+	expect.OK(t, client.SealGroup(ctx, before.job(t, "index").ThenOf))
 	_, err := client.Signal(ctx, before.job(t, "listener").ID, onelane.Signal{Name: "awaited", Payload: "late"})
-	check(t, err)
+	expect.OK(t, err)
 	_, err = client.Enqueue(ctx, onelane.JobSpec{Queue: "tenant.deleted", Kind: "returning"})
-	check(t, err)
+	expect.OK(t, err)
 
 	worker, err := client.NewWorker(onelane.WorkerConfig{Queues: []string{flowQueue, poisonQueue, depotQueue, tenantPattern}, PerKey: 3})
-	check(t, err)
+	expect.OK(t, err)
 	after := &shift{client: client, when: "after"}
 	worker.HandleAny(after.handle)
 	stopped := make(chan error, 1)
@@ -95,7 +96,7 @@ func finishFeatures(t *testing.T, s *site, client *onelane.Client, before view) 
 	retryRow()
 	awaitFates(t, client, slices.Collect(maps.Keys(fates))...)
 	stop()
-	check(t, testenv.Receive(t, "the worker to stop", stopped))
+	expect.OK(t, testenv.Receive(t, "the worker to stop", stopped))
 
 	wantEndedOnceInOrder(t, after.ended)
 	wantFeaturesCarriedOn(t, client)

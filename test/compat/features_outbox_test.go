@@ -9,6 +9,7 @@ import (
 	_ "github.com/jackc/pgx/v5/stdlib" // the driver
 
 	"github.com/onelane-go/onelane"
+	"github.com/onelane-go/onelane/internal/testkit/expect"
 	"github.com/onelane-go/onelane/outbox/outboxsql"
 )
 
@@ -21,11 +22,11 @@ func (s *site) openOutbox(t *testing.T, client *onelane.Client) (*sql.DB, *outbo
 		driver, dialect, source = "pgx", outboxsql.Postgres, s.postgres.URL()
 	}
 	db, err := sql.Open(driver, source)
-	check(t, err)
+	expect.OK(t, err)
 	t.Cleanup(func() { db.Close() })
 	box, err := outboxsql.New(client, db, dialect)
-	check(t, err)
-	check(t, box.Migrate(t.Context()))
+	expect.OK(t, err)
+	expect.OK(t, box.Migrate(t.Context()))
 	return db, box
 }
 
@@ -34,14 +35,14 @@ func writeOutbox(t *testing.T, s *site, client *onelane.Client) {
 	db, box := s.openOutbox(t, client)
 	run := func(statement string, args ...any) {
 		_, err := db.ExecContext(t.Context(), statement, args...)
-		check(t, err)
+		expect.OK(t, err)
 	}
 	insert := func(job string) { run(`INSERT INTO onelane_outbox (queue, job) VALUES ($1, $2)`, depotQueue, job) }
 	insert(`{"kind": "row-1", "key": "rows"}`)
 	insert(`{"kind": "row-4", "key": "strict", "exclusive": true}`)
 	insert(`no job`)
 	_, err := box.Flush(t.Context())
-	check(t, err)
+	expect.OK(t, err)
 
 	insert(`{"kind": "row-2", "key": "rows"}`)
 	run(`CREATE TABLE pins (id BIGINT REFERENCES onelane_outbox (id))`)
@@ -51,7 +52,7 @@ func writeOutbox(t *testing.T, s *site, client *onelane.Client) {
 	}
 	run(`DROP TABLE pins`)
 	insert(`{"kind": "row-3", "key": "rows"}`)
-	check(t, db.Close())
+	expect.OK(t, db.Close())
 }
 
 // relayRows carries the outbox on, and returns a function that tries again the row whose key was busy.
@@ -59,16 +60,16 @@ func relayRows(t *testing.T, s *site, client *onelane.Client) (retry func()) {
 	ctx := t.Context()
 	_, box := s.openOutbox(t, client)
 	_, err := box.Flush(ctx)
-	check(t, err)
+	expect.OK(t, err)
 	aside, err := box.ListSetAside(ctx, onelane.Page{})
-	check(t, err)
+	expect.OK(t, err)
 	if rows := aside.Rows; len(rows) != 2 || rows[0].Code != "key_busy" || rows[1].Code != "invalid" || rows[1].Job != "no job" {
 		t.Fatalf("the rows set aside are %+v", rows)
 	}
 	return func() {
 		_, err := box.Retry(ctx, aside.Rows[0].ID)
-		check(t, err)
+		expect.OK(t, err)
 		_, err = box.Flush(ctx)
-		check(t, err)
+		expect.OK(t, err)
 	}
 }

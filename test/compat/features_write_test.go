@@ -13,6 +13,7 @@ import (
 	"github.com/onelane-go/onelane/internal/engine/jobs"
 	"github.com/onelane-go/onelane/internal/engine/roster"
 	"github.com/onelane-go/onelane/internal/store"
+	"github.com/onelane-go/onelane/internal/testkit/expect"
 	"github.com/onelane-go/onelane/internal/testkit/testenv"
 )
 
@@ -43,7 +44,7 @@ func (w scribe) add(queue, kind string, options ...onelane.Option) string {
 		option(&spec)
 	}
 	result, err := w.client.Enqueue(w.Context(), spec)
-	check(w.T, err)
+	expect.OK(w, err)
 	w.ids[kind] = result.ID
 	return result.ID
 }
@@ -51,7 +52,7 @@ func (w scribe) add(queue, kind string, options ...onelane.Option) string {
 // writeSuspects has two jobs lose a lease, an hour after which it has lapsed.
 func writeSuspects(t *testing.T, s *site) {
 	w := scribe{t, s.open(t), map[string]string{}}
-	check(t, w.client.UpdateQueue(t.Context(), poisonQueue, onelane.QueuePatch{MaxLostLeases: onelane.Set(2)}))
+	expect.OK(t, w.client.UpdateQueue(t.Context(), poisonQueue, onelane.QueuePatch{MaxLostLeases: onelane.Set(2)}))
 	w.add(poisonQueue, "suspect-1")
 	w.add(poisonQueue, "suspect-2")
 	w.dieOnce(func(v view) bool {
@@ -83,26 +84,26 @@ func writeFeatures(t *testing.T, s *site) {
 	// No worker follows, so this errand stays undone, and these rows wait.
 	w.client = s.open(t)
 	dropped, err := jobs.ParseID(w.add(depotQueue, "dropped"))
-	check(t, err)
+	expect.OK(t, err)
 	w.add(flowQueue, "untold", onelane.WithAfter(dropped.String()))
-	check(t, w.client.Close())
+	expect.OK(t, w.client.Close())
 	w.client = s.open(t)
 	engine := bridge.EngineOf(w.client)
 	_, err = engine.Jobs.Change(t.Context(), store.Cancel, jobs.Batch{Partition: dropped.Partition, Jobs: []store.Seen{{ID: dropped.ID}}})
-	check(t, err)
+	expect.OK(t, err)
 	writeOutbox(t, s, w.client)
 
 	worker, err := engine.Roster.Beat(t.Context(), "instance", roster.Report{
 		Name: "web-3:4411", Host: "web-3", Language: "node", Version: "1.0.0", Queues: []string{tenantPattern}, Kinds: []string{"tenant"}, Concurrency: 10,
 	})
-	check(t, err)
-	check(t, errors.Join(w.client.QuietWorker(t.Context(), worker.ID), w.client.RaiseFence(t.Context(), fenceFloor), w.client.Close()))
+	expect.OK(t, err)
+	expect.OK(t, errors.Join(w.client.QuietWorker(t.Context(), worker.ID), w.client.RaiseFence(t.Context(), fenceFloor), w.client.Close()))
 }
 
 // dieOnce closes the client under a worker once the store looks right.
 func (w scribe) dieOnce(isReady func(view) bool) {
 	worker, err := w.client.NewWorker(onelane.WorkerConfig{Queues: []string{flowQueue, poisonQueue}, Concurrency: 20, PerKey: 3, Lease: time.Hour})
-	check(w.T, err)
+	expect.OK(w, err)
 	worker.HandleAny((&shift{client: w.client, when: "before"}).handle)
 	dieWhen(w.T, w.client, worker, func() bool { return isReady(lookAtQueues(w.T, w.client)) })
 }
@@ -113,17 +114,17 @@ func (w scribe) writeDependencies() {
 	w.add(flowQueue, "revived", onelane.WithAfter(w.add(flowQueue, "declined")))
 	w.add(flowQueue, "clean-up", onelane.WithAfter(w.add(flowQueue, "lost"), pack), onelane.WithOnBroken(onelane.BrokenRun))
 	_, err := w.client.EnqueueGraph(w.Context(), book)
-	check(w.T, err)
+	expect.OK(w, err)
 }
 
 func (w scribe) writeGroups() {
 	sealed, err := w.client.CreateGroup(w.Context(), onelane.JobSpec{Queue: flowQueue, Kind: "merge"})
-	check(w.T, err)
+	expect.OK(w, err)
 	w.add(flowQueue, "page-1", onelane.WithGroup(sealed.ID))
 	w.add(depotQueue, "page-2", onelane.WithGroup(sealed.ID))
-	check(w.T, w.client.SealGroup(w.Context(), sealed.ID))
+	expect.OK(w, w.client.SealGroup(w.Context(), sealed.ID))
 	open, err := w.client.CreateGroup(w.Context(), onelane.JobSpec{Queue: flowQueue, Kind: "index"})
-	check(w.T, err)
+	expect.OK(w, err)
 	w.add(flowQueue, "crawl", onelane.WithGroup(open.ID))
 }
 
@@ -132,7 +133,7 @@ func (w scribe) writeWorkflows() {
 		w.add(flowQueue, kind, onelane.WithKey(kind))
 	}
 	_, err := w.client.Signal(w.Context(), w.add(flowQueue, "listener"), earlySignal)
-	check(w.T, err)
+	expect.OK(w, err)
 	for _, lane := range featureLanes[:2] {
 		for _, kind := range lane {
 			w.add(flowQueue, kind, onelane.WithKey(lane[0]))
@@ -142,33 +143,33 @@ func (w scribe) writeWorkflows() {
 
 func (w scribe) writeRepairs() {
 	ctx := w.Context()
-	check(w.T, w.client.UpdateKeys(ctx, depotQueue, []string{"strict"}, onelane.PolicyPatch{OnFailure: onelane.Set(onelane.FailureHaltAny)}))
+	expect.OK(w, w.client.UpdateKeys(ctx, depotQueue, []string{"strict"}, onelane.PolicyPatch{OnFailure: onelane.Set(onelane.FailureHaltAny)}))
 	for _, kind := range featureLanes[2] {
 		w.add(depotQueue, kind, onelane.WithKey("strict"))
 	}
-	check(w.T, w.client.Cancel(ctx, w.ids["strict-2"]))
+	expect.OK(w, w.client.Cancel(ctx, w.ids["strict-2"]))
 	result, err := w.client.Enqueue(ctx, mistaken)
-	check(w.T, err)
-	check(w.T, w.client.Correct(ctx, onelane.ActionPromote, result.ID, onelane.Correction{Payload: json.RawMessage(`"right"`)}))
+	expect.OK(w, err)
+	expect.OK(w, w.client.Correct(ctx, onelane.ActionPromote, result.ID, onelane.Correction{Payload: json.RawMessage(`"right"`)}))
 }
 
 func (w scribe) writeTenants() {
-	check(w.T, w.client.UpdateQueuePattern(w.Context(), tenantPattern, onelane.QueuePatternPatch{
+	expect.OK(w, w.client.UpdateQueuePattern(w.Context(), tenantPattern, onelane.QueuePatternPatch{
 		Settings: onelane.QueuePatch{Concurrency: onelane.Set(5)}, DeleteAfterIdle: onelane.Set(30 * day),
 	}))
 	w.add("tenant.present", "tenant")
 	w.add("tenant.deleted", "erased")
-	check(w.T, w.client.ForceDeleteQueue(w.Context(), "tenant.deleted"))
+	expect.OK(w, w.client.ForceDeleteQueue(w.Context(), "tenant.deleted"))
 }
 
 func (w scribe) writeSchedules() {
 	for _, schedule := range []onelane.Schedule{{Name: "report", Cron: "0 9 * * tue#1"}, {Name: "resting", Every: day}} {
 		schedule.Job = onelane.JobSpec{Queue: depotQueue, Kind: schedule.Name}
 		_, err := w.client.SetSchedule(w.Context(), schedule)
-		check(w.T, err)
+		expect.OK(w, err)
 	}
 	_, err := w.client.PauseSchedule(w.Context(), "resting")
-	check(w.T, err)
+	expect.OK(w, err)
 }
 
 const sharedLock = "licences"
@@ -181,7 +182,7 @@ func permits(weight int) []onelane.LockOption {
 func (w scribe) holdPermits() {
 	for _, weight := range []int{1, 2} {
 		_, err := w.client.Lock(w.Context(), sharedLock, permits(weight)...)
-		check(w.T, err)
+		expect.OK(w, err)
 	}
 	go func() { _, _ = w.client.Lock(w.Context(), sharedLock, permits(2)...) }() // until the client is closed
 	testenv.Eventually(w, "the lock's waiter", func() bool {
@@ -201,15 +202,15 @@ func tokens(n int) gate.Option { return gate.WithCost(gate.Cost{"tokens": n}) }
 func (w scribe) spendBudgets() {
 	ctx := w.Context()
 	g, err := gate.Open(ctx, w.client, meteredGate)
-	check(w.T, err)
+	expect.OK(w, err)
 	budgets, err := gate.BudgetsOf(gate.Budget{Name: "tokens", Amount: 1000, Window: day})
-	check(w.T, err)
-	check(w.T, errors.Join(g.Update(ctx, gate.PolicyPatch{Concurrency: onelane.Set(2), Budgets: onelane.Set(budgets)}), g.Pause(ctx, accounts[0])))
+	expect.OK(w, err)
+	expect.OK(w, errors.Join(g.Update(ctx, gate.PolicyPatch{Concurrency: onelane.Set(2), Budgets: onelane.Set(budgets)}), g.Pause(ctx, accounts[0])))
 	pass, err := g.AcquireAny(ctx, accounts, tokens(100))
-	check(w.T, err)
-	check(w.T, errors.Join(pass.Use(gate.Cost{"tokens": 300}), pass.Release()))
+	expect.OK(w, err)
+	expect.OK(w, errors.Join(pass.Use(gate.Cost{"tokens": 300}), pass.Release()))
 	_, err = g.AcquireAny(ctx, accounts, tokens(200))
-	check(w.T, err)
+	expect.OK(w, err)
 	go func() { _, _ = g.AcquireAny(ctx, accounts, tokens(900)) }() // until the client is closed
 	testenv.Eventually(w, "the gate's waiter", func() bool {
 		keys, err := g.Statuses(ctx, accounts...)

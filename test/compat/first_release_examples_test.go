@@ -15,6 +15,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/onelane-go/onelane/internal/testkit/expect"
 	"github.com/onelane-go/onelane/internal/testkit/testenv"
 	"github.com/onelane-go/onelane/test/internal/checkout"
 )
@@ -31,7 +32,7 @@ func TestTheFirstReleasesExamplesRunUnchanged(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			jar, err := cookiejar.New(nil)
-			check(t, err)
+			expect.OK(t, err)
 			test(&example{T: t, dir: filepath.Join(dir, "examples", name), browser: http.Client{Jar: jar, Timeout: testenv.Patience}})
 		})
 	}
@@ -46,7 +47,7 @@ type example struct {
 // build compiles the example's Go files against this checkout.
 func (e *example) build(args ...string) *exec.Cmd {
 	files, err := filepath.Glob(filepath.Join(e.dir, "*.go"))
-	check(e.T, err)
+	expect.OK(e, err)
 	program := filepath.Join(e.dir, "example.exe")
 	checkout.Go(e, append([]string{"build", "-ldflags=-s -w", "-o", program}, files...)...)
 	return checkout.Command(e, e.dir, program, args...)
@@ -63,13 +64,13 @@ func (e *example) serve(cmd *exec.Cmd) string {
 // ask sends a request as the user Ada, and returns the answer's status and body.
 func (e *example) ask(method, url, body string) (status int, answer string) {
 	request, err := http.NewRequestWithContext(e.Context(), method, url, strings.NewReader(body))
-	check(e.T, err)
+	expect.OK(e, err)
 	request.Header = http.Header{"X-User": {"ada"}, "Content-Type": {"application/x-www-form-urlencoded"}}
 	response, err := e.browser.Do(request)
-	check(e.T, err)
+	expect.OK(e, err)
 	defer response.Body.Close()
 	data, err := io.ReadAll(response.Body)
-	check(e.T, err)
+	expect.OK(e, err)
 	return response.StatusCode, string(data)
 }
 
@@ -89,9 +90,9 @@ func (e *example) want(method, url, body string, wantStatus int, want string) (a
 func testConvert(e *example) {
 	conversions := e.serve(e.build()) + "/conversions"
 	var picture bytes.Buffer
-	check(e.T, png.Encode(&picture, image.NewRGBA(image.Rect(0, 0, 3, 4))))
+	expect.OK(e, png.Encode(&picture, image.NewRGBA(image.Rect(0, 0, 3, 4))))
 	var job struct{ ID string }
-	check(e.T, json.Unmarshal([]byte(e.want("POST", conversions, picture.String(), http.StatusAccepted, "")), &job))
+	expect.OK(e, json.Unmarshal([]byte(e.want("POST", conversions, picture.String(), http.StatusAccepted, "")), &job))
 	testenv.Eventually(e, "the conversion", func() bool {
 		return strings.Contains(e.want("GET", conversions, "", http.StatusOK, job.ID), `"done"`)
 	})

@@ -12,6 +12,7 @@ import (
 
 	"github.com/onelane-go/onelane"
 	"github.com/onelane-go/onelane/gate"
+	"github.com/onelane-go/onelane/internal/testkit/expect"
 	"github.com/onelane-go/onelane/internal/testkit/testenv"
 	"github.com/onelane-go/onelane/test/internal/checkout"
 )
@@ -59,7 +60,7 @@ func (b oldBinary) refuses(args ...string) {
 func (b oldBinary) enqueue(queue, payload string) string {
 	b.t.Helper()
 	var enqueued struct{ ID string }
-	check(b.t, json.Unmarshal([]byte(b.run("enqueue", "step", payload, "--key", "k", "--queue", queue, "--json")), &enqueued))
+	expect.OK(b.t, json.Unmarshal([]byte(b.run("enqueue", "step", payload, "--key", "k", "--queue", queue, "--json")), &enqueued))
 	return enqueued.ID
 }
 
@@ -95,11 +96,11 @@ func TestTheFirstReleaseSharesAStoreUntilItMovesToFormat2(t *testing.T) {
 // wantSharing has each release run what the other has written, as in a rolling deploy and a rollback.
 func wantSharing(t *testing.T, old oldBinary, client *onelane.Client) {
 	ctx := t.Context()
-	check(t, client.UpdateKeys(ctx, mainQueue, []string{"k"}, onelane.PolicyPatch{Rate: onelane.Set(onelane.Rate{Count: 100, Window: time.Second})}))
+	expect.OK(t, client.UpdateKeys(ctx, mainQueue, []string{"k"}, onelane.PolicyPatch{Rate: onelane.Set(onelane.Rate{Count: 100, Window: time.Second})}))
 	_, err := client.SetSchedule(ctx, onelane.Schedule{
 		Name: "yearly", Every: 365 * day, Job: onelane.JobSpec{Queue: tickQueue, Kind: "tick", Payload: []byte(tickPayload), Priority: 2},
 	})
-	check(t, err)
+	expect.OK(t, err)
 	if shown := old.run("schedules", "list", "--json"); !strings.Contains(strings.Join(strings.Fields(shown), ""), `"payload":`+tickPayload) {
 		t.Errorf("the first release reads the schedule as %s", shown)
 	}
@@ -108,7 +109,7 @@ func wantSharing(t *testing.T, old oldBinary, client *onelane.Client) {
 		second, err := client.Enqueue(ctx, onelane.JobSpec{
 			Queue: mainQueue, Kind: "step", Key: "k", Payload: []byte("2"), RequestID: first, ExpiresIn: day, Dedup: onelane.Dedup{ID: first},
 		})
-		check(t, err)
+		expect.OK(t, err)
 		return []string{first, second.ID, old.enqueue(mainQueue, "3")}
 	}
 
@@ -120,7 +121,7 @@ func wantSharing(t *testing.T, old oldBinary, client *onelane.Client) {
 	var fence int64
 	for _, id := range ids {
 		job, err := client.Job(ctx, id)
-		check(t, err)
+		expect.OK(t, err)
 		if job.Fence <= fence || job.Attempt != 1 {
 			t.Errorf("the job %s ran out of turn or twice: %+v", job.Payload, job)
 		}
@@ -146,12 +147,12 @@ func wantTicksShared(t *testing.T, old oldBinary, client *onelane.Client) {
 		old.run("work", "--queue", mainQueue, "--drain", "--", "cat")
 	}
 	stop()
-	check(t, <-ended)
+	expect.OK(t, <-ended)
 	old.run("schedules", "delete", "beat")
 
 	ticks := map[string]bool{}
 	for job, err := range client.Jobs(t.Context(), onelane.JobFilter{Queue: "beats"}) {
-		check(t, err)
+		expect.OK(t, err)
 		if ticks[job.RequestID] || !strings.HasPrefix(job.RequestID, "schedule:beat:") {
 			t.Errorf("one job too many for the tick %q", job.RequestID)
 		}
@@ -164,11 +165,11 @@ func wantPauseObeyed(t *testing.T, old oldBinary, client *onelane.Client) {
 	ctx := t.Context()
 	set := []string{"schedules", "set", "nap", "nap", "--every", "100ms", "--queue", "naps"}
 	jobsOnceDue := func(info onelane.ScheduleInfo, err error) int64 {
-		check(t, err)
+		expect.OK(t, err)
 		<-time.After(time.Until(info.NextAt))
 		old.run("work", "--queue", mainQueue, "--drain", "--", "cat")
 		queue, err := client.Queue(ctx, "naps")
-		check(t, err)
+		expect.OK(t, err)
 		return queue.Counts[onelane.StateWaiting]
 	}
 	old.run(set...)
@@ -186,17 +187,17 @@ func wantPauseObeyed(t *testing.T, old oldBinary, client *onelane.Client) {
 func wantLinesShared(t *testing.T, old oldBinary, client *onelane.Client) {
 	ctx := t.Context()
 	lock, err := client.Lock(ctx, heldLock)
-	check(t, err)
+	expect.OK(t, err)
 	if shown := old.run("locks", "list"); !strings.Contains(shown, heldLock) {
 		t.Errorf("the first release sees the locks as %s", shown)
 	}
-	check(t, lock.Release())
+	expect.OK(t, lock.Release())
 	old.run("lock", heldLock, "--", "true")
 
 	g, err := gate.Open(ctx, client, gateConfig)
-	check(t, err)
+	expect.OK(t, err)
 	defer g.Close()
-	check(t, g.UpdateKeys(ctx, []string{"account"}, gate.PolicyPatch{Label: onelane.Set("Café")}))
+	expect.OK(t, g.UpdateKeys(ctx, []string{"account"}, gate.PolicyPatch{Label: onelane.Set("Café")}))
 	if shown := old.run("gates", "keys", gateConfig.Name); !strings.Contains(shown, "Café") {
 		t.Errorf("the first release sees the gate's keys as %s", shown)
 	}
@@ -228,7 +229,7 @@ func echoUntilDrained(t *testing.T, client *onelane.Client) {
 	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
 	defer cancel()
 	worker, err := client.NewWorker(onelane.WorkerConfig{Queues: []string{mainQueue}, Drain: true})
-	check(t, err)
+	expect.OK(t, err)
 	worker.HandleAny(func(_ context.Context, job *onelane.RawJob) error { return job.SetResult(job.Payload) })
-	check(t, errors.Join(worker.Run(ctx), ctx.Err()))
+	expect.OK(t, errors.Join(worker.Run(ctx), ctx.Err()))
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/onelane-go/onelane/internal/bridge"
 	"github.com/onelane-go/onelane/internal/engine/jobs"
 	"github.com/onelane-go/onelane/internal/store"
+	"github.com/onelane-go/onelane/internal/testkit/expect"
 )
 
 // taggedQueue has, in the stored files from format 2 on, one job with tagged fields.
@@ -30,7 +31,7 @@ func TestStoredDataMovesToFormat2OnlyAtTheFirstAddition(t *testing.T) {
 			tagged := enqueueTagged(t, client, mainQueue)
 			s.wantFormat(t, 2)
 			wantTagged(t, client, tagged)
-			check(t, client.Delete(t.Context(), tagged.String()))
+			expect.OK(t, client.Delete(t.Context(), tagged.String()))
 			wantIDsClaimed(t, client, before)
 			s.runClockFrom(writtenAt.Add(3 * day))
 			runs := finishWork(t, client, before)
@@ -48,7 +49,7 @@ func TestStoredTaggedFieldsAreRead(t *testing.T) {
 			t.Parallel()
 			client := newSite(t, unpack(t, "testdata/format2", file)).open(t)
 			ref, err := jobs.ParseID(look(t, client).job(t, "tagged").ID)
-			check(t, err)
+			expect.OK(t, err)
 			wantTagged(t, client, ref)
 		})
 	}
@@ -59,12 +60,12 @@ func (s *site) wantFormat(t *testing.T, want int) {
 	t.Helper()
 	var got int
 	if s.redis != nil {
-		check(t, s.redis.Client(t).HGet(t.Context(), "onelane:{q:"+mainQueue+":0}:meta", "format").Scan(&got))
+		expect.OK(t, s.redis.Client(t).HGet(t.Context(), "onelane:{q:"+mainQueue+":0}:meta", "format").Scan(&got))
 	} else {
 		db, err := sql.Open("sqlite", s.path)
-		check(t, err)
+		expect.OK(t, err)
 		defer db.Close()
-		check(t, db.QueryRowContext(t.Context(), "PRAGMA user_version").Scan(&got))
+		expect.OK(t, db.QueryRowContext(t.Context(), "PRAGMA user_version").Scan(&got))
 	}
 	if got != want {
 		t.Errorf("the store is at format %d, want %d", got, want)
@@ -77,14 +78,14 @@ var laterFields = store.TaggedFields("").With(store.TagUnassigned, "from a later
 func enqueueTagged(t *testing.T, client *onelane.Client, queue string) store.Ref {
 	body := jobs.Body{Kind: "tagged"}
 	entries := []jobs.Entry{{Queue: queue, Job: store.NewJob{Spec: store.Spec{Key: "tagged", Body: body.Encode(), Extra: laterFields}}}}
-	check(t, bridge.EngineOf(client).Jobs.Enqueue(t.Context(), entries))
+	expect.OK(t, bridge.EngineOf(client).Jobs.Enqueue(t.Context(), entries))
 	return entries[0].Ref
 }
 
 func wantTagged(t *testing.T, client *onelane.Client, ref store.Ref) {
 	t.Helper()
 	job, err := bridge.EngineOf(client).Jobs.Get(t.Context(), ref)
-	check(t, err)
+	expect.OK(t, err)
 	if job.Extra != laterFields {
 		t.Errorf("the job's tagged fields are %q, want %q", job.Extra, laterFields)
 	}

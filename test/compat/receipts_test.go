@@ -12,6 +12,7 @@ import (
 	_ "modernc.org/sqlite" // the driver
 
 	"github.com/onelane-go/onelane"
+	"github.com/onelane-go/onelane/internal/testkit/expect"
 	"github.com/onelane-go/onelane/once"
 	"github.com/onelane-go/onelane/once/oncesql"
 	"github.com/onelane-go/onelane/onelanetest"
@@ -24,11 +25,11 @@ func TestStoredReceiptsStillCount(t *testing.T) {
 
 func openReceipts(t *testing.T, path string) (*sql.DB, *oncesql.Store) {
 	db, err := sql.Open("sqlite", path)
-	check(t, err)
+	expect.OK(t, err)
 	t.Cleanup(func() { db.Close() })
 	receipts, err := oncesql.New(db, oncesql.SQLite)
-	check(t, err)
-	check(t, receipts.Migrate(t.Context()))
+	expect.OK(t, err)
+	expect.OK(t, receipts.Migrate(t.Context()))
 	return db, receipts
 }
 
@@ -44,23 +45,23 @@ func writeReceipts(t *testing.T, dir, file string) {
 	path := filepath.Join(t.TempDir(), file)
 	db, receipts := openReceipts(t, path)
 	_, err := db.ExecContext(t.Context(), `CREATE TABLE orders (id INTEGER PRIMARY KEY, qty INTEGER); INSERT INTO orders VALUES (7, 40)`)
-	check(t, err)
+	expect.OK(t, err)
 	_, err = receipts.Adjust(t.Context(), once.Effect{Scope: "order:7", ID: "opening", Amounts: once.Amounts{"qty": 40}, By: "fixture"}, "opening balance", nil)
-	check(t, err)
+	expect.OK(t, err)
 	_, err = addToOrder(t, receipts, "scan-1", 5, 100)
-	check(t, err)
+	expect.OK(t, err)
 	writeLaterReceipts(t, db, receipts)
-	check(t, db.Close())
+	expect.OK(t, db.Close())
 	pack(t, path, dir)
 }
 
 // writeLaterReceipts leaves what the first release lacked: a sum of pruned receipts, a batch, and a job's named and stamped effects.
 func writeLaterReceipts(t *testing.T, db *sql.DB, receipts *oncesql.Store) {
 	_, err := db.ExecContext(t.Context(), `INSERT INTO orders VALUES (8, 0)`)
-	check(t, err)
+	expect.OK(t, err)
 	addToOtherOrder(t, receipts, "scan-1")
 	_, err = db.ExecContext(t.Context(), `UPDATE onelane_receipts SET made_at = '2020-01-01T00:00:00.000Z' WHERE scope = 'order:8'`)
-	check(t, err)
+	expect.OK(t, err)
 	if pruned, err := receipts.Prune(t.Context(), day); pruned != 1 || err != nil {
 		t.Fatalf("pruned %d receipts, %v", pruned, err)
 	}
@@ -78,7 +79,7 @@ func addToOtherOrder(t *testing.T, receipts *oncesql.Store, ids ...string) (appl
 		_, err := tx.ExecContext(ctx, `UPDATE orders SET qty = qty + ? WHERE id = 8`, len(fresh))
 		return fresh, err
 	})
-	check(t, err)
+	expect.OK(t, err)
 	return applied
 }
 
@@ -86,9 +87,9 @@ func addToOtherOrder(t *testing.T, receipts *oncesql.Store, ids ...string) (appl
 func runNamedEffects(t *testing.T, receipts *oncesql.Store, names ...string) (applied []string) {
 	client := onelanetest.New(t, onelane.Config{}).Client
 	_, err := client.Enqueue(t.Context(), onelane.JobSpec{Kind: "fulfil", Key: "parcel:1", RequestID: "request-1", MaxAttempts: 1})
-	check(t, err)
+	expect.OK(t, err)
 	worker, err := client.NewWorker(onelane.WorkerConfig{Drain: true})
-	check(t, err)
+	expect.OK(t, err)
 	worker.HandleAny(func(ctx context.Context, _ *onelane.RawJob) error {
 		for _, name := range names {
 			result, err := oncesql.Do(ctx, receipts, once.Effect{Name: name}, func(context.Context, *sql.Tx) (string, error) { return name, nil })
@@ -101,7 +102,7 @@ func runNamedEffects(t *testing.T, receipts *oncesql.Store, names ...string) (ap
 		}
 		return nil
 	})
-	check(t, worker.Run(t.Context()))
+	expect.OK(t, worker.Run(t.Context()))
 	return applied
 }
 

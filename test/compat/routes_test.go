@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/onelane-go/onelane"
+	"github.com/onelane-go/onelane/internal/testkit/expect"
 	"github.com/onelane-go/onelane/onelanetest"
 	"github.com/onelane-go/onelane/server"
 )
@@ -49,11 +50,11 @@ type schema struct {
 func TestRoutes(t *testing.T) {
 	t.Parallel()
 	api, err := server.New(onelanetest.New(t, onelane.Config{}).Client, server.Config{})
-	check(t, err)
+	expect.OK(t, err)
 	response := httptest.NewRecorder()
 	api.ServeHTTP(response, httptest.NewRequest(http.MethodGet, "http://localhost/openapi.json", nil))
 	var document openAPI
-	check(t, json.Unmarshal(response.Body.Bytes(), &document))
+	expect.OK(t, json.Unmarshal(response.Body.Bytes(), &document))
 
 	var facts []string
 	for route, operations := range document.Paths {

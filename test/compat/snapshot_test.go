@@ -70,10 +70,3 @@ func without(all, some []string) []string {
 		return found
 	})
 }
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/onelane-go/onelane/internal/testkit/expect"
 	"github.com/onelane-go/onelane/test/internal/checkout"
 )
 
@@ -66,7 +67,7 @@ func productSources(t *testing.T) map[string][]string {
 	packages := append(checkout.PublicPackages(t), "./cmd/onelane")
 	paths := strings.Split(checkout.Go(t, slices.Concat([]string{"list", "-deps", "-f", listFiles}, packages)...), "\n")
 	for _, dir := range []string{"sdk/node/src", "sdk/python/onelane"} {
-		check(t, filepath.WalkDir(checkout.Path(t, dir), func(path string, _ fs.DirEntry, err error) error {
+		expect.OK(t, filepath.WalkDir(checkout.Path(t, dir), func(path string, _ fs.DirEntry, err error) error {
 			paths = append(paths, path)
 			return err
 		}))

@@ -13,6 +13,7 @@ import (
 
 	"github.com/onelane-go/onelane"
 	"github.com/onelane-go/onelane/internal/bridge"
+	"github.com/onelane-go/onelane/internal/testkit/expect"
 	"github.com/onelane-go/onelane/internal/testkit/testenv"
 	"github.com/onelane-go/onelane/pgstore"
 	"github.com/onelane-go/onelane/redisstore"
@@ -104,10 +105,10 @@ func (s *site) openWide(t *testing.T, partitions int) *onelane.Client {
 	default:
 		store, err = sqlitestore.Open(t.Context(), s.path)
 	}
-	check(t, err)
+	expect.OK(t, err)
 	bridge.UnwrapStore(store).SetClock(func() time.Time { return (*s.clock.Load())() })
 	client, err := onelane.New(store, onelane.Config{Logger: slog.New(slog.DiscardHandler)})
-	check(t, err)
+	expect.OK(t, err)
 	t.Cleanup(func() { client.Close() })
 	return client
 }
@@ -121,8 +122,8 @@ func pack(t *testing.T, path, dir string) {
 	var packed bytes.Buffer
 	zipper := gzip.NewWriter(&packed)
 	_, err := io.WriteString(zipper, checkout.Read(t, path))
-	check(t, err)
-	check(t, zipper.Close())
+	expect.OK(t, err)
+	expect.OK(t, zipper.Close())
 	checkout.Write(t, filepath.Join(dir, filepath.Base(path)+".gz"), packed.String())
 }
 
@@ -138,9 +139,9 @@ func packText(t *testing.T, dir, file, text string) {
 func unpack(t *testing.T, dir, file string) string {
 	t.Helper()
 	unzipper, err := gzip.NewReader(strings.NewReader(checkout.Read(t, filepath.Join(dir, file+".gz"))))
-	check(t, err)
+	expect.OK(t, err)
 	data, err := io.ReadAll(unzipper)
-	check(t, err)
+	expect.OK(t, err)
 	path := filepath.Join(t.TempDir(), filepath.Base(file))
 	checkout.Write(t, path, string(data))
 	return path

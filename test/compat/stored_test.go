@@ -15,6 +15,7 @@ import (
 	"github.com/onelane-go/onelane"
 	"github.com/onelane-go/onelane/gate"
 	"github.com/onelane-go/onelane/internal/store"
+	"github.com/onelane-go/onelane/internal/testkit/expect"
 	"github.com/onelane-go/onelane/internal/testkit/testenv"
 	"github.com/onelane-go/onelane/test/internal/checkout"
 )
@@ -148,7 +149,7 @@ func wantLockAndGate(t *testing.T, client *onelane.Client, want error) {
 		t.Errorf("the lock: %v, want %v", err, want)
 	}
 	g, err := gate.Open(t.Context(), client, gateConfig)
-	check(t, err)
+	expect.OK(t, err)
 	defer g.Close()
 	for _, key := range []string{"in-use", "on-hold"} {
 		acquire := g.TryAcquire
@@ -169,12 +170,12 @@ func wantLockAndGate(t *testing.T, client *onelane.Client, want error) {
 func finishWork(t *testing.T, client *onelane.Client, before view) (runs []onelane.JobInfo) {
 	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
 	defer cancel()
-	check(t, client.Promote(ctx, before.job(t, "held").ID))
-	check(t, client.Retry(ctx, before.job(t, "halting").ID))
-	check(t, client.ResumeKey(ctx, mainQueue, "paused"))
-	check(t, client.ResumeQueue(ctx, pausedQueue))
+	expect.OK(t, client.Promote(ctx, before.job(t, "held").ID))
+	expect.OK(t, client.Retry(ctx, before.job(t, "halting").ID))
+	expect.OK(t, client.ResumeKey(ctx, mainQueue, "paused"))
+	expect.OK(t, client.ResumeQueue(ctx, pausedQueue))
 	worker, err := client.NewWorker(onelane.WorkerConfig{Queues: []string{mainQueue, pausedQueue, wideQueue, tickQueue}, Drain: true})
-	check(t, err)
+	expect.OK(t, err)
 	var mu sync.Mutex
 	worker.HandleAny(func(_ context.Context, job *onelane.RawJob) error {
 		mu.Lock()
@@ -182,8 +183,8 @@ func finishWork(t *testing.T, client *onelane.Client, before view) (runs []onela
 		runs = append(runs, job.JobInfo)
 		return nil
 	})
-	check(t, worker.Run(ctx))
-	check(t, ctx.Err())
+	expect.OK(t, worker.Run(ctx))
+	expect.OK(t, ctx.Err())
 	return runs
 }
 

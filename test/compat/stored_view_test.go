@@ -12,6 +12,7 @@ import (
 
 	"github.com/onelane-go/onelane"
 	"github.com/onelane-go/onelane/gate"
+	"github.com/onelane-go/onelane/internal/testkit/expect"
 )
 
 // view is all that the public API shows of a store, under names such as "job done".
@@ -21,15 +22,15 @@ func lookAtQueues(t *testing.T, client *onelane.Client) view {
 	t.Helper()
 	ctx, v := t.Context(), view{}
 	queues, err := client.Queues(ctx)
-	check(t, err)
+	expect.OK(t, err)
 	for _, queue := range queues {
 		v["queue "+queue.Name] = queue
 		for job, err := range client.Jobs(ctx, onelane.JobFilter{Queue: queue.Name}) {
-			check(t, err)
+			expect.OK(t, err)
 			v["job "+job.Kind] = job
 		}
 		for key, err := range client.Keys(ctx, queue.Name) {
-			check(t, err)
+			expect.OK(t, err)
 			v["key "+queue.Name+" "+key.Key] = key
 		}
 	}
@@ -41,20 +42,20 @@ func look(t *testing.T, client *onelane.Client) view {
 	t.Helper()
 	ctx, v := t.Context(), lookAtQueues(t, client)
 	schedules, err := client.Schedules(ctx)
-	check(t, err)
+	expect.OK(t, err)
 	for _, schedule := range schedules {
 		v["schedule "+schedule.Name] = schedule
 	}
 	for lock, err := range client.Locks(ctx) {
-		check(t, err)
+		expect.OK(t, err)
 		v["lock "+lock.Key] = lock
 	}
 	admin, err := gate.NewAdmin(client, gateConfig.Name)
-	check(t, err)
+	expect.OK(t, err)
 	v["gate"], err = admin.Info(ctx)
-	check(t, err)
+	expect.OK(t, err)
 	for key, err := range admin.Keys(ctx) {
-		check(t, err)
+		expect.OK(t, err)
 		v["gate key "+key.Key] = key
 	}
 	return v
@@ -72,22 +73,22 @@ func lookFurther(t *testing.T, client *onelane.Client) view {
 		case onelane.QueueInfo:
 			for _, since := range []time.Duration{3 * time.Hour, 2 * day} { // the records of minutes, and those of hours
 				history, err := client.History(ctx, item.Name, onelane.HistoryFilter{Since: since, Step: time.Hour})
-				check(t, err)
+				expect.OK(t, err)
 				history.Points = slices.DeleteFunc(history.Points, func(p onelane.HistoryPoint) bool { return p.HistoryCounts == onelane.HistoryCounts{} })
 				v[fmt.Sprint("history ", item.Name, " ", since)] = history
 			}
 		}
 	}
 	v["patterns"], err = client.QueuePatterns(ctx)
-	check(t, err)
+	expect.OK(t, err)
 	for worker, err := range client.Workers(ctx, onelane.WorkerFilter{}) {
-		check(t, err)
+		expect.OK(t, err)
 		v["worker "+worker.ID] = worker
 	}
 	admin, err := gate.NewAdmin(client, meteredGate.Name)
-	check(t, err)
+	expect.OK(t, err)
 	for key, err := range admin.Keys(ctx) {
-		check(t, err)
+		expect.OK(t, err)
 		v["account "+key.Key], v["budgets "+key.Key] = key, key.Budgets()
 	}
 	return v
@@ -108,7 +109,7 @@ func (v view) addTies(t *testing.T, client *onelane.Client, job onelane.JobInfo)
 		v["group "+job.Kind], errs[3] = client.Group(ctx, job.ThenOf)
 		v["members "+job.Kind], errs[4] = client.ListMembers(ctx, job.ThenOf, onelane.Page{})
 	}
-	check(t, errors.Join(errs[:]...))
+	expect.OK(t, errors.Join(errs[:]...))
 }
 
 func (v view) job(t *testing.T, kind string) onelane.JobInfo {
@@ -131,7 +132,7 @@ func (v view) lines(t *testing.T) string {
 	var text strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(v)) {
 		data, err := json.Marshal(v[name])
-		check(t, err)
+		expect.OK(t, err)
 		fmt.Fprintf(&text, "%s\t%s\n", name, data)
 	}
 	return text.String()
@@ -164,7 +165,7 @@ func facts(t *testing.T, lines string) (facts []string) {
 		decoder := json.NewDecoder(strings.NewReader(data))
 		decoder.UseNumber()
 		var value any
-		check(t, decoder.Decode(&value))
+		expect.OK(t, decoder.Decode(&value))
 		flatten(name, value)
 	}
 	slices.Sort(facts)

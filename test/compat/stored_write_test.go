@@ -14,6 +14,7 @@ import (
 	"github.com/onelane-go/onelane/config"
 	"github.com/onelane-go/onelane/gate"
 	"github.com/onelane-go/onelane/internal/store"
+	"github.com/onelane-go/onelane/internal/testkit/expect"
 	"github.com/onelane-go/onelane/internal/testkit/testenv"
 	"github.com/onelane-go/onelane/test/internal/checkout"
 )
@@ -60,13 +61,13 @@ func writeStore(t *testing.T, dir, file string) {
 	client := s.open(t)
 	for i, id := range enqueue(t, client, unstartedJobs) {
 		if unstartedJobs[i].state == onelane.StateCancelled {
-			check(t, client.Cancel(t.Context(), id))
+			expect.OK(t, client.Cancel(t.Context(), id))
 		}
 	}
 	wide := s.openWide(t, widePartitions)
 	enqueue(t, wide, wideJobs)
 	enqueueTagged(t, client, taggedQueue)
-	check(t, errors.Join(wide.Close(), client.Close()))
+	expect.OK(t, errors.Join(wide.Close(), client.Close()))
 	writeFeatures(t, s)
 	s.keep(t, dir, file)
 }
@@ -77,12 +78,12 @@ func (s *site) keep(t *testing.T, dir, file string) {
 	packText(t, dir, file+".txt", lookFurther(t, client).lines(t))
 	if !exists(t, filepath.Join(dir, settingsFile)) {
 		settings, err := config.Read(t.Context(), client)
-		check(t, err)
+		expect.OK(t, err)
 		text, err := settings.YAML()
-		check(t, err)
+		expect.OK(t, err)
 		checkout.Write(t, filepath.Join(dir, settingsFile), string(text))
 	}
-	check(t, client.Close())
+	expect.OK(t, client.Close())
 	s.save(t, dir)
 	if s.outboxPath != "" {
 		pack(t, s.outboxPath, dir)
@@ -116,7 +117,7 @@ func (s *site) awaitFolds(t *testing.T, client *onelane.Client) {
 func enqueue(t *testing.T, client *onelane.Client, jobs []storedJob) (ids []string) {
 	for _, job := range jobs {
 		result, err := client.Enqueue(t.Context(), job.JobSpec)
-		check(t, err)
+		expect.OK(t, err)
 		ids = append(ids, result.ID)
 	}
 	return ids
@@ -124,7 +125,7 @@ func enqueue(t *testing.T, client *onelane.Client, jobs []storedJob) (ids []stri
 
 func writePolicies(t *testing.T, client *onelane.Client) {
 	ctx := t.Context()
-	check(t, client.UpdateQueue(ctx, mainQueue, onelane.QueuePatch{
+	expect.OK(t, client.UpdateQueue(ctx, mainQueue, onelane.QueuePatch{
 		Concurrency: onelane.Set(50),
 		Rate:        onelane.Set(onelane.Rate{Count: 1000, Window: time.Minute}),
 		KeyHistory:  onelane.Set(true),
@@ -133,13 +134,13 @@ func writePolicies(t *testing.T, client *onelane.Client) {
 		},
 		KeyPolicy: onelane.PolicyPatch{MaxBacklog: onelane.Set(20)},
 	}))
-	check(t, client.UpdateKeys(ctx, mainQueue, []string{"halted"}, onelane.PolicyPatch{OnFailure: onelane.Set(onelane.FailureHalt)}))
-	check(t, client.UpdateKeys(ctx, mainQueue, []string{"paced"}, onelane.PolicyPatch{
+	expect.OK(t, client.UpdateKeys(ctx, mainQueue, []string{"halted"}, onelane.PolicyPatch{OnFailure: onelane.Set(onelane.FailureHalt)}))
+	expect.OK(t, client.UpdateKeys(ctx, mainQueue, []string{"paced"}, onelane.PolicyPatch{
 		Rate: onelane.Set(onelane.Rate{Count: 1, Window: time.Hour}), MinDelay: onelane.Set(time.Second), MaxDelay: onelane.Set(time.Minute),
 	}))
-	check(t, client.UpdateKeys(ctx, mainQueue, []string{"idle"}, onelane.PolicyPatch{Concurrency: onelane.Set(3), Label: onelane.Set("Café")}))
-	check(t, client.PauseKey(ctx, mainQueue, "paused"))
-	check(t, client.PauseQueue(ctx, pausedQueue))
+	expect.OK(t, client.UpdateKeys(ctx, mainQueue, []string{"idle"}, onelane.PolicyPatch{Concurrency: onelane.Set(3), Label: onelane.Set("Café")}))
+	expect.OK(t, client.PauseKey(ctx, mainQueue, "paused"))
+	expect.OK(t, client.PauseQueue(ctx, pausedQueue))
 }
 
 const tickPayload = `{"to":"ops"}`
@@ -151,7 +152,7 @@ func writeSchedules(t *testing.T, client *onelane.Client) {
 	} {
 		schedule.Job = onelane.JobSpec{Queue: tickQueue, Kind: schedule.Name, Key: schedule.Name, Payload: []byte(tickPayload), Priority: 2}
 		_, err := client.SetSchedule(t.Context(), schedule)
-		check(t, err)
+		expect.OK(t, err)
 	}
 }
 
@@ -163,28 +164,28 @@ var gateConfig = gate.Config{Name: "upstream", StoreTimeout: testenv.Patience}
 func holdLockAndGate(t *testing.T, client *onelane.Client) {
 	ctx := t.Context()
 	_, err := client.Lock(ctx, heldLock, onelane.WithLockLease(time.Hour))
-	check(t, err)
+	expect.OK(t, err)
 
 	config := gateConfig
 	config.Lease = time.Hour
 	g, err := gate.Open(ctx, client, config)
-	check(t, err)
-	check(t, g.Update(ctx, gate.PolicyPatch{Rate: onelane.Set(onelane.Rate{Count: 50, Window: time.Minute})}))
-	check(t, g.UpdateKeys(ctx, []string{"on-hold"}, gate.PolicyPatch{
+	expect.OK(t, err)
+	expect.OK(t, g.Update(ctx, gate.PolicyPatch{Rate: onelane.Set(onelane.Rate{Count: 50, Window: time.Minute})}))
+	expect.OK(t, g.UpdateKeys(ctx, []string{"on-hold"}, gate.PolicyPatch{
 		Mode: onelane.Set(gate.ModeThrottle), MinDelay: onelane.Set(time.Second), MaxDelay: onelane.Set(time.Minute), Label: onelane.Set("Café"),
 	}))
 	_, err = g.Acquire(ctx, "in-use")
-	check(t, err)
+	expect.OK(t, err)
 	pass, err := g.Acquire(ctx, "on-hold")
-	check(t, err)
-	check(t, errors.Join(pass.Hold(10*time.Minute), pass.Release()))
+	expect.OK(t, err)
+	expect.OK(t, errors.Join(pass.Hold(10*time.Minute), pass.Release()))
 }
 
 // dieAtWork brings startedJobs to their states.
 func dieAtWork(t *testing.T, client *onelane.Client) {
 	ids := enqueue(t, client, startedJobs)
 	worker, err := client.NewWorker(onelane.WorkerConfig{Queues: []string{mainQueue}, Lease: time.Hour})
-	check(t, err)
+	expect.OK(t, err)
 	for _, stored := range startedJobs {
 		worker.Handle(stored.Kind, func(ctx context.Context, job *onelane.RawJob) error {
 			switch stored.state {
@@ -216,7 +217,7 @@ func dieWhen(t *testing.T, client *onelane.Client, worker *onelane.Worker, isRea
 	stopped := make(chan error, 1)
 	go func() { stopped <- worker.Run(t.Context()) }()
 	testenv.Eventually(t, "the jobs to reach their states", isReady)
-	check(t, client.Close())
+	expect.OK(t, client.Close())
 	if err := testenv.Receive(t, "the worker to stop", stopped); !errors.Is(err, onelane.ErrClosed) {
 		t.Fatalf("the worker ended with %v", err)
 	}

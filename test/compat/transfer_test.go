@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/onelane-go/onelane"
+	"github.com/onelane-go/onelane/internal/testkit/expect"
 	"github.com/onelane-go/onelane/test/internal/checkout"
 )
 
@@ -31,9 +32,9 @@ func TestStoredDataMovesToAnotherStore(t *testing.T) {
 			source, client := from.open(t), to.open(t)
 			var file bytes.Buffer
 			_, err := source.Export(t.Context(), &file, onelane.TransferOptions{})
-			check(t, err)
+			expect.OK(t, err)
 			_, err = client.Import(t.Context(), &file, onelane.TransferOptions{})
-			check(t, err)
+			expect.OK(t, err)
 
 			before := look(t, client)
 			if was, is := facts(t, look(t, source).lines(t)), facts(t, before.lines(t)); len(without(was, is))+len(without(is, was)) > 0 {
@@ -56,7 +57,7 @@ func writeExport(t *testing.T, s *site, dir string) {
 	client := s.open(t)
 	var file strings.Builder
 	_, err := client.Export(t.Context(), &file, onelane.TransferOptions{})
-	check(t, err)
+	expect.OK(t, err)
 	packText(t, dir, exportFile, file.String())
 	shown := lookFurther(t, client)
 	maps.DeleteFunc(shown, func(name string, _ any) bool { return strings.HasPrefix(name, "worker ") }) // they stay behind
@@ -69,7 +70,7 @@ func importExport(t *testing.T, dir, file string) (*site, *onelane.Client) {
 	s.stopClockAt(leasesEnd)
 	client := s.open(t)
 	_, err := client.Import(t.Context(), strings.NewReader(checkout.Read(t, filepath.Join(dir, exportFile+".gz"))), onelane.TransferOptions{})
-	check(t, err)
+	expect.OK(t, err)
 	return s, client
 }
 
@@ -96,7 +97,7 @@ var importedFiles = []string{sqliteFile, postgresFile}
 func writeImported(t *testing.T, dir, file string) {
 	s, client := importExport(t, filepath.Dir(dir), file)
 	s.awaitFolds(t, client)
-	check(t, client.Close())
+	expect.OK(t, client.Close())
 	s.save(t, dir)
 }
 

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"testing"
 
+	"github.com/onelane-go/onelane/internal/testkit/expect"
 	"github.com/onelane-go/onelane/internal/testkit/testenv"
 	"github.com/onelane-go/onelane/once"
 	"github.com/onelane-go/onelane/test/internal/checkout"
@@ -71,10 +72,10 @@ func startActors(t *testing.T, db *database) []actor {
 	}
 	for _, other := range others {
 		_, err := other.make(attempt{Calls: []call{}})
-		check(t, err)
+		expect.OK(t, err)
 	}
 	g := newGoActor(t, db)
-	check(t, g.store().Migrate(t.Context())) // it would fail on an index that they made differently
+	expect.OK(t, g.store().Migrate(t.Context())) // it would fail on an index that they made differently
 	return append([]actor{{"Go", func(a attempt) ([]string, error) { return g.make(t.Context(), a), nil }}}, others...)
 }
 
@@ -82,9 +83,9 @@ func startActors(t *testing.T, db *database) []actor {
 func startProgram(t *testing.T, db *database, language string, cmd *exec.Cmd) actor {
 	cmd.Env = append(cmd.Env, db.env()...)
 	stdin, err := cmd.StdinPipe()
-	check(t, err)
+	expect.OK(t, err)
 	stdout, err := cmd.StdoutPipe()
-	check(t, err)
+	expect.OK(t, err)
 	process, lines := testenv.Start(t, cmd), bufio.NewScanner(stdout)
 	return actor{language, func(a attempt) (answers []string, err error) {
 		if err := json.NewEncoder(stdin).Encode(a); err != nil || !lines.Scan() {

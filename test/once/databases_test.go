@@ -20,6 +20,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	_ "modernc.org/sqlite"
 
+	"github.com/onelane-go/onelane/internal/testkit/expect"
 	"github.com/onelane-go/onelane/internal/testkit/testenv"
 	"github.com/onelane-go/onelane/once/oncesql"
 )
@@ -69,7 +70,7 @@ func serve(t *testing.T, server string) func(*testing.T) *database {
 func onPostgres(server *testenv.Postgres) func(*testing.T, string) *database {
 	return func(t *testing.T, name string) *database {
 		_, err := openSQL(t, "pgx", server.URL()).ExecContext(t.Context(), "CREATE DATABASE "+name)
-		check(t, err)
+		expect.OK(t, err)
 		url := strings.Replace(server.URL(), "/postgres?", "/"+name+"?", 1)
 		return &database{kind: "postgres", url: url, sql: openSQL(t, "pgx", url)}
 	}
@@ -78,7 +79,7 @@ func onPostgres(server *testenv.Postgres) func(*testing.T, string) *database {
 func onMySQL(server *testenv.MySQL) func(*testing.T, string) *database {
 	return func(t *testing.T, name string) *database {
 		_, err := openSQL(t, "mysql", server.DSN("")).ExecContext(t.Context(), "CREATE DATABASE "+name)
-		check(t, err)
+		expect.OK(t, err)
 		return &database{kind: "mysql", url: "mysql://root@" + server.Addr + "/" + name, sql: openSQL(t, "mysql", server.DSN(name))}
 	}
 }
@@ -92,7 +93,7 @@ func onMongo(kind string, server *testenv.Mongo) func(*testing.T, string) *datab
 	return func(t *testing.T, name string) *database {
 		url := server.URL() + "/" + name
 		client, err := mongo.Connect(options.Client().ApplyURI(url))
-		check(t, err)
+		expect.OK(t, err)
 		t.Cleanup(func() { _ = client.Disconnect(context.Background()) })
 		return &database{kind: kind, url: url, mongo: client.Database(name)}
 	}
@@ -100,7 +101,7 @@ func onMongo(kind string, server *testenv.Mongo) func(*testing.T, string) *datab
 
 func openSQL(t *testing.T, driver, address string) *sql.DB {
 	db, err := sql.Open(driver, address)
-	check(t, err)
+	expect.OK(t, err)
 	t.Cleanup(func() { db.Close() })
 	return db
 }
@@ -112,7 +113,7 @@ func (db *database) env() []string {
 
 func (db *database) exec(t *testing.T, statement string) {
 	_, err := db.sql.ExecContext(t.Context(), statement)
-	check(t, err)
+	expect.OK(t, err)
 }
 
 // reset leaves no receipts, and only the order 7, at zero.
@@ -126,10 +127,10 @@ func (db *database) reset(t *testing.T) {
 	}
 	for _, name := range collections {
 		_, err := db.mongo.Collection(name).DeleteMany(t.Context(), bson.M{})
-		check(t, err)
+		expect.OK(t, err)
 	}
 	_, err := db.mongo.Collection("orders").InsertOne(t.Context(), bson.M{"_id": "7", "qty": int64(0)})
-	check(t, err)
+	expect.OK(t, err)
 }
 
 // add changes the counter of the order 7, in tx or in the transaction of ctx if there is one.
@@ -183,24 +184,24 @@ func (db *database) dumpTables(t *testing.T) (lines []string) {
 		SELECT scope, id, amounts, result, fence, made_by, reason FROM onelane_receipts
 		UNION ALL SELECT scope, '', '{}', '', fence, '', '' FROM onelane_fences
 		UNION ALL SELECT 'orders', '', '{}', '', qty, '', '' FROM orders`)
-	check(t, err)
+	expect.OK(t, err)
 	defer rows.Close()
 	for rows.Next() {
 		cells := make([]string, 7)
-		check(t, rows.Scan(&cells[0], &cells[1], &cells[2], &cells[3], &cells[4], &cells[5], &cells[6]))
+		expect.OK(t, rows.Scan(&cells[0], &cells[1], &cells[2], &cells[3], &cells[4], &cells[5], &cells[6]))
 		cells[2] = fmt.Sprint(decode[map[string]int64](t, cells[2])) // the order of an object's names means nothing
 		lines = append(lines, strings.Join(cells, "|"))
 	}
-	check(t, rows.Err())
+	expect.OK(t, rows.Err())
 	return lines
 }
 
 func (db *database) dumpCollections(t *testing.T) (lines []string) {
 	for _, name := range collections {
 		cursor, err := db.mongo.Collection(name).Find(t.Context(), bson.M{})
-		check(t, err)
+		expect.OK(t, err)
 		var documents []bson.Raw
-		check(t, cursor.All(t.Context(), &documents))
+		expect.OK(t, cursor.All(t.Context(), &documents))
 		for _, document := range documents {
 			lines = append(lines, name+" "+canonical(t, bson.RawValue{Type: bson.TypeEmbeddedDocument, Value: document}))
 		}
@@ -214,7 +215,7 @@ func canonical(t *testing.T, value bson.RawValue) string {
 		return value.String()
 	}
 	elements, err := bson.Raw(value.Value).Elements()
-	check(t, err)
+	expect.OK(t, err)
 	var fields []string
 	for _, element := range elements {
 		text := canonical(t, element.Value())
@@ -225,11 +226,4 @@ func canonical(t *testing.T, value bson.RawValue) string {
 	}
 	slices.Sort(fields)
 	return "{" + strings.Join(fields, ",") + ",}"
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

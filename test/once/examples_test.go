@@ -16,6 +16,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/onelane-go/onelane/internal/testkit/expect"
 	"github.com/onelane-go/onelane/internal/testkit/testenv"
 	"github.com/onelane-go/onelane/test/internal/checkout"
 )
@@ -83,7 +84,7 @@ func startServer(t *testing.T, binary string) string {
 // dropSettles returns the URL of a proxy that passes on all but settles, and a channel that the first of those closes.
 func dropSettles(t *testing.T, server string) (string, <-chan struct{}) {
 	target, err := url.Parse(server)
-	check(t, err)
+	expect.OK(t, err)
 	forward, settling := httputil.NewSingleHostReverseProxy(target), make(chan struct{})
 	announce := sync.OnceFunc(func() { close(settling) })
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/onelane-go/onelane/internal/leasectx"
+	"github.com/onelane-go/onelane/internal/testkit/expect"
 	"github.com/onelane-go/onelane/once"
 	"github.com/onelane-go/onelane/once/oncemongo"
 	"github.com/onelane-go/onelane/once/oncesql"
@@ -33,7 +34,7 @@ func newGoActor(t *testing.T, db *database) goActor {
 	} else {
 		g.documents, err = oncemongo.New(db.mongo)
 	}
-	check(t, err)
+	expect.OK(t, err)
 	return g
 }
 

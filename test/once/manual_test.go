@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/onelane-go/onelane/internal/testkit/expect"
 	"github.com/onelane-go/onelane/test/internal/checkout"
 )
 
@@ -59,7 +60,7 @@ func TestTheManualsBlocksRun(t *testing.T) {
 		t.Errorf("the counter is %d, %v; want 6", total, err)
 	}
 	var order struct{ Input int }
-	check(t, mongo.mongo.Collection("orders").FindOne(t.Context(), struct{}{}).Decode(&order))
+	expect.OK(t, mongo.mongo.Collection("orders").FindOne(t.Context(), struct{}{}).Decode(&order))
 	if order.Input != 5 {
 		t.Errorf("the scan of 5 that both languages made has counted %d", order.Input)
 	}

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/onelane-go/onelane/internal/testkit/expect"
 	"github.com/onelane-go/onelane/internal/testkit/testenv"
 	"github.com/onelane-go/onelane/once"
 	"github.com/onelane-go/onelane/once/oncesql"
@@ -35,7 +36,7 @@ type scenario struct {
 func readVectors(t *testing.T) vectors { return decode[vectors](t, checkout.Read(t, "vectors.json")) }
 
 func decode[T any](t *testing.T, text string) (value T) {
-	check(t, json.Unmarshal([]byte(text), &value))
+	expect.OK(t, json.Unmarshal([]byte(text), &value))
 	return value
 }
 
@@ -123,7 +124,7 @@ func play(t *testing.T, db *database, s scenario, cast []actor) []string {
 	for i, a := range s.Attempts {
 		actor := cast[i%len(cast)]
 		answers, err := actor.make(a)
-		check(t, err)
+		expect.OK(t, err)
 		for j, c := range a.Calls {
 			if answers[j] != c.Want {
 				t.Fatalf("%s, in a cast of %d, answered call %d of attempt %d with %q; want %q", actor.language, len(cast), j+1, i+1, answers[j], c.Want)
@@ -191,7 +192,7 @@ func prune(t *testing.T, db *database) {
 	}
 	testenv.Eventually(t, "the receipts to be pruned", func() bool {
 		removed, err := newGoActor(t, db).store().Prune(t.Context(), time.Millisecond)
-		check(t, err)
+		expect.OK(t, err)
 		total += removed
 		return total >= want
 	})
@@ -205,7 +206,7 @@ func auditCommand(t *testing.T, db *database, binary string) *exec.Cmd {
 func audit(t *testing.T, db *database, binary string) {
 	checkout.Output(t, auditCommand(t, db, binary))
 	_, err := db.add(t.Context(), db.sql, 1)
-	check(t, err)
+	expect.OK(t, err)
 	if output, err := auditCommand(t, db, binary).CombinedOutput(); err == nil || !strings.Contains(string(output), "order:7") {
 		t.Errorf("after a change without a receipt, the audit gave %v:\n%s", err, output)
 	}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/onelane-go/onelane"
 	"github.com/onelane-go/onelane/internal/limits"
+	"github.com/onelane-go/onelane/internal/testkit/expect"
 	"github.com/onelane-go/onelane/internal/wire"
 	"github.com/onelane-go/onelane/outbox"
 	"github.com/onelane-go/onelane/outbox/outboxmongo"
@@ -33,7 +34,7 @@ func readOutboxJobs(t *testing.T) string {
 	return repeated.ReplaceAllStringFunc(checkout.Read(t, "outbox_jobs.json"), func(short string) string {
 		parts := repeated.FindStringSubmatch(short)
 		count, err := strconv.Atoi(parts[2])
-		check(t, err)
+		expect.OK(t, err)
 		return strings.Repeat(parts[1], count)
 	})
 }
@@ -46,11 +47,11 @@ func TestOutboxJobsAreJudgedAsGoJudgesThem(t *testing.T) {
 	}
 	db := start(t, "sqlite")
 	box, err := outboxsql.New(newClient(t), db.sql, outboxsql.SQLite)
-	check(t, err)
-	check(t, box.Migrate(t.Context()))
+	expect.OK(t, err)
+	expect.OK(t, box.Migrate(t.Context()))
 	tx, err := db.sql.BeginTx(t.Context(), nil)
-	check(t, err)
-	defer func() { check(t, tx.Rollback()) }()
+	expect.OK(t, err)
+	defer func() { expect.OK(t, tx.Rollback()) }()
 	for i, v := range decode[[]vector](t, readOutboxJobs(t)) {
 		var field, code string
 		spec, err := specOf(t, v.Job)
@@ -73,7 +74,7 @@ func specOf(t *testing.T, fields map[string]json.RawMessage) (onelane.JobSpec, e
 		delete(fields, "queue")
 	}
 	text, err := json.Marshal(fields)
-	check(t, err)
+	expect.OK(t, err)
 	var job wire.NewJob
 	if err := wire.Decode(text, &job); err != nil {
 		return onelane.JobSpec{}, err
@@ -87,7 +88,7 @@ func testOutboxes(t *testing.T, newDatabase func(*testing.T) *database) {
 	checkout.Write(t, jobs, readOutboxJobs(t))
 	run := func(t *testing.T, cmd *exec.Cmd) {
 		db := newDatabase(t)
-		check(t, newGoActor(t, db).store().Migrate(t.Context()))
+		expect.OK(t, newGoActor(t, db).store().Migrate(t.Context()))
 		// A test's own statements must wait for the relay, with which they share a SQLite file.
 		cmd.Env = append(cmd.Env, "ONELANE_URL="+startRelay(t, db), "OUTBOX_JOBS="+jobs, "BUSY_SECONDS=60")
 		runSuite(t, db, cmd)
@@ -98,9 +99,9 @@ func testOutboxes(t *testing.T, newDatabase func(*testing.T) *database) {
 
 func newClient(t *testing.T) *onelane.Client {
 	store, err := sqlitestore.Open(t.Context(), filepath.Join(t.TempDir(), "jobs.db"))
-	check(t, err)
+	expect.OK(t, err)
 	client, err := onelane.New(store, onelane.Config{Logger: slog.New(slog.DiscardHandler)})
-	check(t, err)
+	expect.OK(t, err)
 	t.Cleanup(func() { client.Close() })
 	return client
 }
@@ -109,9 +110,9 @@ func newClient(t *testing.T) *onelane.Client {
 func startRelay(t *testing.T, db *database) string {
 	client := newClient(t)
 	box := db.outbox(t, client)
-	check(t, box.Migrate(t.Context()))
+	expect.OK(t, box.Migrate(t.Context()))
 	handler, err := server.New(client, server.Config{Outbox: box})
-	check(t, err)
+	expect.OK(t, err)
 	var running sync.WaitGroup
 	running.Go(func() {
 		if err := handler.Run(t.Context()); err != nil && !errors.Is(err, context.Canceled) {
@@ -127,10 +128,10 @@ func startRelay(t *testing.T, db *database) string {
 func (db *database) outbox(t *testing.T, client *onelane.Client) *outbox.Outbox {
 	if db.sql == nil {
 		box, err := outboxmongo.New(client, db.mongo)
-		check(t, err)
+		expect.OK(t, err)
 		return box.Outbox
 	}
 	box, err := outboxsql.New(client, db.sql, outboxsql.Dialect(db.kind))
-	check(t, err)
+	expect.OK(t, err)
 	return box.Outbox
 }

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/onelane-go/onelane"
+	"github.com/onelane-go/onelane/internal/testkit/expect"
 	"github.com/onelane-go/onelane/internal/testkit/teststore"
 )
 
@@ -40,7 +41,7 @@ const resultPrefix = "result of "
 
 func goWorker(tb testing.TB) *exec.Cmd {
 	self, err := os.Executable()
-	succeed(tb, err)
+	expect.OK(tb, err)
 	cmd := atRoot(tb, self)
 	cmd.Env = append(cmd.Env, goWorkerVariable+"=1", "GORACE=halt_on_error=1 atexit_sleep_ms=0")
 	return cmd

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/onelane-go/onelane"
+	"github.com/onelane-go/onelane/internal/testkit/expect"
 )
 
 const severalLeases = 3 * shortLease
@@ -79,7 +80,7 @@ func cancel(s *stage) {
 	ids := s.enqueueLane(s.waiting(), orders{})
 	w := s.start(settings{})
 	w.await(began, ids[0])
-	succeed(s, s.client.Cancel(s.Context(), ids[0]))
+	expect.OK(s, s.client.Cancel(s.Context(), ids[0]))
 	w.await(told, ids[0])
 	job := s.awaitEnd(ids[0])
 	s.expect(job, standing{State: onelane.StateCancelled, Attempt: 1, Calls: 1})
@@ -90,8 +91,8 @@ func cancel(s *stage) {
 func holdTwoAttempts(s *stage) {
 	id, w := s.enqueue(s.stubborn()), s.start(settings{concurrency: 2, lease: shortLease})
 	stale := w.await(began, id)
-	succeed(s, s.client.ForceCancel(s.Context(), id))
-	succeed(s, s.client.Retry(s.Context(), id))
+	expect.OK(s, s.client.ForceCancel(s.Context(), id))
+	expect.OK(s, s.client.Retry(s.Context(), id))
 	current := w.awaitNth(2, began, id)
 	w.await(told, id)
 	s.release(stale)
@@ -105,7 +106,7 @@ func holdTwoAttempts(s *stage) {
 
 func offerUnknownKind(s *stage) {
 	added, err := s.client.Enqueue(s.Context(), onelane.JobSpec{Kind: "unknown", MaxAttempts: 1})
-	succeed(s, err)
+	expect.OK(s, err)
 	s.start(settings{})
 	job := s.await(added.ID, "to be offered again", func(job onelane.JobInfo) bool { return job.Attempt > 1 || job.State.Finished() })
 	if job.State.Finished() || job.Failures+job.LostLeases > 0 {

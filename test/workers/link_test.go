@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/onelane-go/onelane/internal/testkit/expect"
 	"github.com/onelane-go/onelane/internal/testkit/testenv"
 )
 
@@ -70,7 +71,7 @@ func (l *link) awaitStrikes(tb testing.TB, count int64) {
 
 func startLink(tb testing.TB, upstream string) *link {
 	listener, err := net.Listen("tcp", testenv.Addr(0))
-	succeed(tb, err)
+	expect.OK(tb, err)
 	tb.Cleanup(func() { listener.Close() })
 	l := &link{addr: listener.Addr().String()}
 	l.mend()

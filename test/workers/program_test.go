@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/onelane-go/onelane/internal/testkit/expect"
 	"github.com/onelane-go/onelane/internal/testkit/testenv"
 	"github.com/onelane-go/onelane/test/internal/checkout"
 )
@@ -57,12 +58,12 @@ func (s *stage) start(with settings) *worker {
 	}
 	create := func(path string) *os.File {
 		file, err := os.Create(path)
-		succeed(s, err)
+		expect.OK(s, err)
 		s.Cleanup(func() { file.Close() })
 		return file
 	}
 	theirs, ours, err := os.Pipe()
-	succeed(s, err)
+	expect.OK(s, err)
 	defer theirs.Close()
 	w := &worker{stage: s, stdin: ours, stdout: filepath.Join(dir, "stdout"), stderr: filepath.Join(dir, "stderr")}
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = theirs, create(w.stdout), create(w.stderr)
@@ -102,7 +103,7 @@ func (w *worker) awaitNth(n int, of event, id string) report {
 
 func (w *worker) unblock() {
 	_, err := w.stdin.WriteString("\n")
-	succeed(w.stage, err)
+	expect.OK(w.stage, err)
 }
 
 func (w *worker) expectCleanExit() {

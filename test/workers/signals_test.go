@@ -8,13 +8,14 @@ import (
 	"time"
 
 	"github.com/onelane-go/onelane"
+	"github.com/onelane-go/onelane/internal/testkit/expect"
 )
 
 func readName(s *stage) {
 	id, w := s.enqueue(s.waiting()), s.start(settings{})
 	w.await(began, id)
 	host, err := os.Hostname()
-	succeed(s, err)
+	expect.OK(s, err)
 	if got, want := s.job(id).Worker, fmt.Sprint(host, ":", w.Pid()); got != want {
 		s.Fatalf("the worker is named %q, not %q", got, want)
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/onelane-go/onelane"
+	"github.com/onelane-go/onelane/internal/testkit/expect"
 	"github.com/onelane-go/onelane/internal/testkit/testenv"
 	"github.com/onelane-go/onelane/internal/testkit/teststore"
 	"github.com/onelane-go/onelane/test/internal/checkout"
@@ -43,9 +44,9 @@ func newStage(t *testing.T, binary string, subject subject) *stage {
 	s := &stage{T: t, subject: subject, binary: binary, gates: t.TempDir()}
 	s.redis = testenv.StartRedis(t, "--appendonly", "yes", "--appendfsync", "no") // enough to survive kill -9
 	opened, err := teststore.Open(t.Context(), s.redis.URL())
-	succeed(t, err)
+	expect.OK(t, err)
 	s.client, err = onelane.New(opened, onelane.Config{OutageWindow: testenv.Patience})
-	succeed(t, err)
+	expect.OK(t, err)
 	t.Cleanup(func() { s.client.Close() })
 
 	s.serverAddr = testenv.Addr(testenv.FreePort(t))
@@ -56,13 +57,6 @@ func newStage(t *testing.T, binary string, subject subject) *stage {
 		s.link = startLink(t, s.redis.Addr)
 	}
 	return s
-}
-
-func succeed(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
 }
 
 func (s *stage) usesServer() bool { return !slices.Contains(s.subject.lacks, overHTTP) }
@@ -79,7 +73,7 @@ func (s *stage) enqueue(o orders, options ...onelane.Option) string {
 	s.Helper()
 	soon := onelane.WithBackoff(onelane.Backoff{Type: onelane.BackoffFixed, Delay: 10 * time.Millisecond})
 	added, err := obey.Enqueue(s.Context(), s.client, o, append(options, soon)...)
-	succeed(s, err)
+	expect.OK(s, err)
 	return added.ID
 }
 
@@ -100,13 +94,13 @@ func (s *stage) stubborn() orders { return orders{Until: s.gates, Stubborn: true
 
 // release lets one attempt at a job go on.
 func (s *stage) release(attempt report) {
-	succeed(s, os.WriteFile(filepath.Join(s.gates, fmt.Sprint(attempt.fence)), nil, 0o600))
+	expect.OK(s, os.WriteFile(filepath.Join(s.gates, fmt.Sprint(attempt.fence)), nil, 0o600))
 }
 
 func (s *stage) job(id string) onelane.JobInfo {
 	s.Helper()
 	job, err := s.client.Job(s.Context(), id)
-	succeed(s, err)
+	expect.OK(s, err)
 	return job
 }
 
