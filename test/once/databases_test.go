@@ -116,6 +116,16 @@ func (db *database) exec(t *testing.T, statement string) {
 	expect.OK(t, err)
 }
 
+// hurryJournal keeps a replica set from making calls wait up to 100 ms for a majority, until the test ends.
+func (db *database) hurryJournal(t *testing.T) {
+	flushEvery := func(ms int) {
+		set := bson.D{{Key: "setParameter", Value: 1}, {Key: "journalCommitInterval", Value: ms}}
+		expect.OK(t, db.mongo.Client().Database("admin").RunCommand(context.Background(), set).Err())
+	}
+	flushEvery(5)
+	t.Cleanup(func() { flushEvery(100) })
+}
+
 // reset leaves no receipts, and only the order 7, at zero.
 func (db *database) reset(t *testing.T) {
 	if db.sql != nil {

@@ -90,6 +90,9 @@ func runSuite(t *testing.T, db *database, cmd *exec.Cmd) {
 
 // testVectors plays each scenario in each language, and then with the languages taking turns. All must store what Go does.
 func testVectors(t *testing.T, db *database, actors []actor) {
+	if db.kind == "mongodb" {
+		db.hurryJournal(t) // the other tests need the lag
+	}
 	var alone, inTurn [][]actor
 	for i := range actors {
 		alone, inTurn = append(alone, actors[i:i+1]), append(inTurn, slices.Concat(actors[i:], actors[:i]))
