@@ -112,6 +112,9 @@ func testBulky(t *testing.T, dir, file string) {
 	}
 	group, err := client.Group(ctx, after.job(t, "then").ThenOf)
 	expect.OK(t, err)
-	expect.Equal(t, "the cancelled group", group.Counts, onelane.MemberCounts{Total: manyTies, Cancelled: manyTies})
+	cancelled := after["queue "+onelane.DefaultQueue].(onelane.QueueInfo).Counts[onelane.StateCancelled]
+	if !group.Cancelled || group.Counts.Total != manyTies || cancelled != manyTies+1 {
+		t.Errorf("%d jobs are cancelled, and the group is %+v", cancelled, group)
+	}
 	wantHealthy(t, client)
 }
