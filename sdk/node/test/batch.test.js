@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { defineKind, Permanent, Snooze } from "onelane";
 import { z } from "zod";
-import { all, drain, obey, range, serve, start, until } from "./rig.js";
+import { all, drain, obey, range, serve, start, through, until } from "./rig.js";
 
 const payloads = (jobs) => jobs.map((job) => job.payload);
 const add = (client, count, options) =>
@@ -133,7 +133,15 @@ test("a cancel or a timeout of one job costs the others nothing", async (t) => {
 test("the wait for a batch does not count toward a job's timeout", async (t) => {
   const client = await serve(t);
   const [{ id }] = await add(client, 1, { timeout: 100 });
-  start(client, { lease: "2s", handlers: { k: { batch() {}, maxWait: "3s" } } });
-  await until(async () => (await client.jobs.get(id)).state === "done" || (await client.jobs.get(id)).attempt > 1);
+  let waited = 0;
+  const watched = await through(t, client, ({ renew }, pass) => {
+    waited = renew?.[0].waited_ms ?? waited;
+    return pass();
+  });
+  const worker = start(watched, { handlers: { k: { batch() {}, size: 2, maxWait: "1h" } } });
+  await until(() => waited > 100);
+  await add(client, 1);
+  await client.jobs.wait(id);
+  await worker.stop();
   assert.deepEqual(await states(client, [{ id }]), ["done 1"]);
 });

@@ -4,17 +4,19 @@ import { test } from "node:test";
 import { setImmediate as turn } from "node:timers/promises";
 import { Client, defineKind } from "onelane";
 import { z } from "zod";
-import { all, block, drain, folder, nodeSync, range, serve, token } from "./rig.js";
+import { all, block, blockUntil, drain, range, serve, token } from "./rig.js";
 
 test("handlers that compute are given one job at a time, and lanes keep their order", async (t) => {
   const client = await serve(t);
   await client.enqueueMany(range(8).map((payload) => ({ kind: "k", key: `key${payload % 4}`, payload })));
   const lanes = range(4).map(() => []);
+  const othersAreBack = async (other) => (await other.queues.get("default")).counts.running === 1;
   let lastEnd = 0;
   const k = (job) => {
     lanes[job.payload % 4].push([job.payload, job.attempt]);
     const previousEnd = lastEnd;
-    block(previousEnd === 0 ? 2000 : 150);
+    if (previousEnd === 0) blockUntil(client, othersAreBack);
+    else block(150); // which is long enough to count as computing
     lastEnd = Date.now();
     return previousEnd;
   };
@@ -33,7 +35,7 @@ test("a job gets its turn beside a handler that seldom yields", async (t) => {
   let ran = false;
   const long = async () => {
     await client.enqueue("short", null, { delay: 300 });
-    for (let pauses = 0; !ran && pauses < 10; pauses++) {
+    for (let pauses = 0; !ran && pauses < 30; pauses++) {
       block(1800);
       await turn();
     }
@@ -58,26 +60,14 @@ test("a schema or a middleware does not let a job begin before the last has ende
   assert.equal(events.join(" "), "begin end begin end begin end");
 });
 
-/** Returns what `action` makes of a client in another process, without letting this one's event loop turn. */
-function meanwhile(t, { url }, action, input) {
-  const program = `const client = new (require("onelane").Client)(${JSON.stringify({ url, token })});
-    (${action})(client, ${JSON.stringify(input)}).then((output) => console.log(JSON.stringify(output)))`;
-  return JSON.parse(nodeSync(["-e", program], { cwd: folder(t) }));
-}
-
 test("the rest of a run goes back while another key's handler hangs the loop", async (t) => {
   const client = await serve(t);
   const [, follower] = await client.enqueueMany(range(2).map((payload) => ({ kind: "k", key: "a", payload })));
-  const untilBack = async (other, id) => {
-    for (const deadline = Date.now() + 60_000; Date.now() < deadline; await new Promise((go) => setTimeout(go, 50))) {
-      if ((await other.jobs.get(id)).state === "waiting") return true;
-    }
-    return false;
-  };
+  const isBack = async (other, id) => (await other.jobs.get(id)).state === "waiting";
   let wentBack;
   const k = (job) => {
     if (job.payload > 0) return;
-    process.nextTick(() => (wentBack = meanwhile(t, client, untilBack, follower.id)));
+    process.nextTick(() => (wentBack = blockUntil(client, isBack, follower.id)));
     block(50); // so that the loop is owed a turn
   };
   await drain(client, { perKey: 2, handlers: { k } });

@@ -42,11 +42,9 @@ test("a wrong URL or token says so without waiting out the outage window", { tim
     [{ url: url.replace("http", "https") }, { name: "UnavailableError" }],
   ]) {
     const client = new Client({ token, outageWindow: "4m", ...options });
-    await assert.rejects(client.enqueue("k"), expected);
-    await assert.rejects(client.info(), expected);
-    await assert.rejects(client.jobs.wait("id"), expected);
-    await assert.rejects(client.lock("k"), expected);
-    await assert.rejects(client.worker({ fallback() {}, onError() {} }).run(), expected);
+    const worker = client.worker({ fallback() {}, onError() {} });
+    const calls = [client.enqueue("k"), client.info(), client.jobs.wait("id"), client.lock("k"), worker.run()];
+    await Promise.all(calls.map((call) => assert.rejects(call, expected)));
     await client.close();
   }
 });

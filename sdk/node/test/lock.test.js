@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { all, block, obey, range, serve, through, until } from "./rig.js";
+import { all, blockUntil, obey, range, serve, skipTime, through, until } from "./rig.js";
 
 test("holders take turns with rising fences, though replies are lost", async (t) => {
   let requests = 0;
@@ -24,7 +24,7 @@ test("a wait ends with its time or its signal, and leaves the line", async (t) =
   for (const wait of [0, 50]) await assert.rejects(client.lock("a", { wait }), { name: "KeyBusyError" });
   await assert.rejects(client.lock("a", { wiat: 0 }), { field: "wiat" });
   const controller = new AbortController();
-  const waiting = client.lock("a", { wait: "100d", signal: controller.signal });
+  const waiting = client.lock("a", { wait: "100d", lease: "1h", signal: controller.signal });
   await until(async () => (await client.locks.get("a")).waiting === 1);
   controller.abort(new Error("enough"));
   await assert.rejects(waiting, /enough/);
@@ -33,17 +33,22 @@ test("a wait ends with its time or its signal, and leaves the line", async (t) =
   await lock.release();
   assert.deepEqual([lock.held, lock.signal.aborted], [false, true]);
   await assert.rejects(
-    client.withLock("a", () => assert.fail("mine"), { wait: "10s" }),
+    client.withLock("a", () => assert.fail("mine"), { wait: "1m", lease: "1h" }),
     /mine/,
   );
-  assert.equal(await client.withLock("a", () => 7, { wait: 0 }), 7);
+  assert.equal(await client.withLock("a", () => 7, { wait: "1m" }), 7);
 });
 
 test("a busy event loop keeps its lock", async (t) => {
   const client = await serve(t);
-  const lock = await client.lock("a", { lease: "2s" });
-  block(3000);
+  const lock = await client.lock("a", { lease: "100s" });
+  const firstIsUsedUpBy = performance.now() + 90_000;
+  // The thread has had the answer to one renewal by the time that it has sent the next.
+  const isRenewedAfter = async (other, time) => (await other.locks.get("a")).leaseUntil - 100_000 > time;
+  blockUntil(client, isRenewedAfter, Date.now() + 1500);
+  skipTime(t, firstIsUsedUpBy - performance.now());
   assert.ok(lock.held);
+  t.mock.restoreAll();
   assert.equal((await client.locks.get("a")).fence, lock.fence);
   await lock.release();
 });

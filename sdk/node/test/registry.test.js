@@ -1,18 +1,16 @@
 import assert from "node:assert/strict";
 import { hostname } from "node:os";
 import { test } from "node:test";
-import { all, block, serve, start, until } from "./rig.js";
+import { all, blockUntil, serve, start, until } from "./rig.js";
 
 test("a worker is listed while its handler is busy, can be quieted, and stops cleanly", async (t) => {
   const client = await serve(t);
   const first = await client.enqueue("hog", null);
   let seen;
+  const atWork = async (other) =>
+    (await all(other.workers.list({ queue: "default", statuses: ["active"] }))).find((listed) => listed.slotsInUse);
   const hog = async () => {
-    block(1500);
-    await until(async () => {
-      [seen] = await all(client.workers.list({ queue: "default", statuses: ["active"] }));
-      return seen?.running > 0;
-    });
+    seen = blockUntil(client, atWork);
     await client.workers.quiet(seen.id);
     return (await client.enqueue("other", null)).id;
   };
@@ -30,6 +28,5 @@ test("a worker is listed while its handler is busy, can be quieted, and stops cl
   assert.equal((await client.workers.resume(seen.id)).status, "active");
   await client.jobs.result(second);
   await worker.stop();
-  const statuses = (await all(client.workers.list())).map((listed) => listed.status);
-  assert.deepEqual(statuses, ["stopped"]);
+  await until(async () => (await all(client.workers.list())).map((listed) => listed.status).join() === "stopped");
 });

@@ -81,8 +81,11 @@ export function drain(client, options) {
   return start(client, { drain: true, ...options }).running;
 }
 
+/** Returns the first true value of `condition`. */
 export async function until(condition) {
-  for (const deadline = Date.now() + 60_000; !(await condition()); await sleep(10)) {
+  for (const deadline = Date.now() + 60_000; ; await sleep(10)) {
+    const value = await condition();
+    if (value) return value;
     if (Date.now() > deadline) throw new Error(`never came true: ${condition}`);
   }
 }
@@ -96,6 +99,24 @@ export async function obey(signal) {
 /** Keeps the event loop from turning. */
 export function block(ms) {
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
+}
+
+/** Keeps the event loop from turning until `look(client, input)`, in another process, gives something. */
+export function blockUntil({ url }, look, input) {
+  const program = `import { Client } from "onelane";
+    import { all, until } from ${JSON.stringify(import.meta.url)};
+    const client = new Client(${JSON.stringify({ url, token })});
+    console.log(JSON.stringify(await until(() => (${look})(client, ${JSON.stringify(input)}))))`;
+  return JSON.parse(nodeSync(["--input-type=module", "-e", program], { cwd: packageFolder }));
+}
+
+/** Sets the package's clock ahead until the test ends, on this thread alone. No timer fires sooner for that. */
+export function skipTime(t, ms) {
+  const { hrtime } = process;
+  t.mock.method(process, "hrtime", () => {
+    const [seconds, nanoseconds] = hrtime();
+    return [seconds, nanoseconds + ms * 1e6];
+  });
 }
 
 export const range = (length) => Array.from({ length }, (_, i) => i);

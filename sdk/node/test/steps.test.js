@@ -1,13 +1,12 @@
 import assert from "node:assert/strict";
 import { AsyncResource } from "node:async_hooks";
-import { once } from "node:events";
 import { test } from "node:test";
 import Database from "better-sqlite3";
 import { Permanent, SignalTimeoutError, Suspended } from "onelane";
 import { sqlite } from "onelane/once";
 import { Env } from "onelane/testing";
 import { z } from "zod";
-import { all, drain, range, serve, start, through, until } from "./rig.js";
+import { all, drain, range, serve, skipTime, start, through, until } from "./rig.js";
 
 async function startEnv(t) {
   const env = await Env.start();
@@ -166,15 +165,18 @@ test("what is left of a batch's first call takes no step beside its second", asy
 test("a save outlasts the outage window, and the job's signal", async (t) => {
   const direct = await serve(t);
   let lost = 0;
-  const client = await through(t, direct, ({ name }, pass) => (name && ++lost < 9 ? undefined : pass()), {
+  const client = await through(t, direct, ({ name }, pass) => (name && ++lost < 4 ? undefined : pass()), {
     outageWindow: 0,
   });
-  const { id } = await direct.enqueue("k", null, { timeout: "50ms", maxAttempts: 1 });
+  const { id } = await direct.enqueue("k", null, { timeout: "10m", maxAttempts: 1 });
   const k = async (job) => {
-    await job.step("slow", async () => job.signal.aborted || !!(await once(job.signal, "abort")));
+    await job.step("slow", () => {
+      skipTime(t, 600_000);
+      return job.signal.aborted;
+    });
     await job.step("late", () => "begun after the timeout");
   };
-  const worker = start(client, { handlers: { k } });
+  const worker = start(client, { lease: "1h", handlers: { k } });
   assert.equal((await direct.jobs.wait(id)).errors[0].code, "timeout");
   await worker.stop();
   const { steps } = await direct.jobs.steps(id);

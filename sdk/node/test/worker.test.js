@@ -5,7 +5,21 @@ import { hostname } from "node:os";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Permanent, RetryIn, Snooze } from "onelane";
-import { all, block, drain, folder, node, obey, range, serve, start, through, token, until } from "./rig.js";
+import {
+  all,
+  block,
+  blockUntil,
+  drain,
+  folder,
+  node,
+  obey,
+  range,
+  serve,
+  start,
+  through,
+  token,
+  until,
+} from "./rig.js";
 
 const throwing = (thrown) => () => Promise.reject(thrown);
 
@@ -163,7 +177,7 @@ test("the signal says why, and a timeout beyond a timer's range does not fire", 
     ({ id }) => id,
   );
   const worker = start(client, { handlers: { k }, grace: 0 });
-  await until(async () => (await client.jobs.get(ids[1])).progress?.step === 1);
+  for (const id of ids.slice(1)) await until(async () => (await client.jobs.get(id)).progress?.step === 1);
   await client.jobs.cancel(ids[1]);
   const [timedOut, cancelled] = [await client.jobs.wait(ids[0]), await client.jobs.wait(ids[1])];
   await worker.stop();
@@ -185,30 +199,28 @@ test("progress that cannot be stored throws in the handler", async (t) => {
 
 test("a busy event loop loses no lease: not its job's, a finished one's, nor of one that waits", async (t) => {
   const client = await serve(t);
-  // Renewals of the short jobs would be refused a lease after their timeouts.
   const short = { kind: "short", timeout: 100 };
-  await client.enqueueMany([short, { kind: "busy" }, short]);
-  await client.enqueue("short", null, { timeout: 100, delay: "2s" });
+  const [finished, busy, waiting] = await client.enqueueMany([short, { kind: "busy" }, short]);
+  const isIn = async (other, [id, state]) => (await other.jobs.get(id)).state === state;
   const calls = [];
   const handlers = {
     short: async (job) => void calls.push(job.id),
     busy(job) {
-      block(7000);
-      return { stopped: job.signal.aborted, at: Date.now() };
+      const safeUntil = () => performance.now() + job.leaseRemaining;
+      const atFirst = safeUntil();
+      blockUntil(client, isIn, [finished.id, "done"]);
+      blockUntil(client, isIn, [waiting.id, "waiting"]);
+      blockUntil(client, (other, late) => other.enqueueMany([late]), short);
+      while (safeUntil() < atFirst + 500 && !job.signal.aborted) block(10);
+      return job.signal.aborted;
     },
   };
-  await drain(client, { lease: "3s", handlers });
-  const jobs = await all(client.jobs.list());
-  const busy = jobs.find((job) => job.kind === "busy");
+  await drain(client, { handlers });
   assert.deepEqual(
-    jobs.map((job) => [job.state, job.attempt, job.lostLeases]),
+    (await all(client.jobs.list())).map((job) => [job.state, job.attempt, job.lostLeases]),
     range(4).fill(["done", 1, 0]),
   );
-  assert.deepEqual([busy.result.stopped, calls.length], [false, 3]);
-  assert.ok(
-    jobs.find((job) => job.id === calls[0]).finishedAt < busy.result.at,
-    "the first outcome waited for the loop",
-  );
+  assert.deepEqual([await client.jobs.result(busy.id), calls.length], [false, 3]);
 });
 
 test("a job that a busy loop cannot begin goes to another worker", async (t) => {
@@ -297,10 +309,10 @@ test("a handler that ignores the shutdown is left behind, with an error", async 
 });
 
 test("an idle worker stops though its server is away", async (t) => {
-  let [requests, heard] = [0, 0];
-  const client = await through(t, await serve(t), (_, pass) => (++requests > 1 ? undefined : pass()));
+  let [claims, heard] = [0, 0];
+  const client = await through(t, await serve(t), ({ claim }, pass) => (claim && ++claims > 1 ? undefined : pass()));
   const worker = start(client, { grace: "1h", fallback() {}, onError: () => heard++ });
-  await until(() => requests > 4);
+  await until(() => claims > 4);
   await worker.stop();
   await worker.running;
   assert.equal(heard, 1);

@@ -1,7 +1,8 @@
 import contextlib
+import time
 
 import pytest
-from support import Proxy, Running
+from support import Clock, Proxy, Running
 
 from onelane import Client
 from onelane.testing import Env
@@ -33,6 +34,12 @@ def proxy(client):
 def proxied(proxy, token):
     with Client(proxy.url, token, outage_window=60) as client:
         yield client
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    monkeypatch.setattr(time, "monotonic", clock := Clock())
+    return clock
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""A proxy that can be made to misbehave, and ways to wait and to run programs."""
+"""A proxy that can be made to misbehave, a clock that can be set ahead, and ways to wait and to run programs."""
 
 import contextlib
 import http.client
@@ -13,6 +13,9 @@ from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+from onelane import Client
+from onelane._background import run
+
 ROOT = Path(__file__).parent.parent
 PATIENCE = 60
 
@@ -23,6 +26,39 @@ def eventually(condition):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.01)
     return value
+
+
+class Clock:
+    """Stands in for `time.monotonic`, and so for the clock of asyncio. No other process shares it: start no worker."""
+
+    def __init__(self):
+        self._real, self._ahead = time.monotonic, 0
+
+    def __call__(self):
+        return self._real() + self._ahead
+
+    def skip(self, seconds):
+        async def between_two_steps():  # of the clients' own loop, which then runs the timers that are due
+            self._ahead += seconds
+
+        run(between_two_steps())
+
+    def outlast(self, held):
+        """Let more than a lease of a minute pass, one renewal at a time."""
+        for _ in range(7):
+            self.skip(10)
+            eventually(lambda: held.lease_remaining > 50)
+
+
+def with_short_window(proxy, token):
+    """Make a client that gives up on an outage after a second, but gives each try all the time that it needs."""
+    client = Client(proxy.url, token, outage_window=1)
+
+    async def be_patient():
+        client._link.server.silence = PATIENCE
+
+    run(be_patient())
+    return client
 
 
 def is_alive(pid):

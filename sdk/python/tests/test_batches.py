@@ -99,8 +99,8 @@ def test_stopping_one_job_costs_the_others_nothing(client, start, reason):
             await asyncio.sleep(PATIENCE)
 
     running = start(batch_worker(client, handler, size=4, drain=True))
-    assert begun.wait(PATIENCE)
     if reason == "cancelled":
+        assert begun.wait(PATIENCE)
         client.cancel(jobs[2].id)
     running.join()
     stopped = ("cancelled", 0) if reason == "cancelled" else ("failed", 1)

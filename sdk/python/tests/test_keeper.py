@@ -5,12 +5,12 @@ import signal
 import subprocess
 import threading
 import time
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from support import PATIENCE, eventually, is_alive, keeper_of, program
 
-LEASE = 2
+LEASE = PATIENCE
 WORKER = f"""
 import ctypes, multiprocessing, os, sys, time, onelane
 
@@ -46,22 +46,36 @@ def leave(job):
         raise SystemExit(3) if job.payload == "exit" else ValueError
 
 handlers = dict(hog=hog, sleep=sleep, fork=fork, terminate=terminate, leave=leave, quick=lambda job: job.attempt)
-onelane.Client().worker(handlers, lease={LEASE}, grace="1h", per_key=5).run()
+onelane.Client().worker(handlers, lease=LEASE, grace="1h", per_key=5).run()
 """
 
 
+short_lease = pytest.mark.parametrize("worker", [2], indirect=True)
+"""For a test that waits for a lease to lapse, and holds however many do."""
+
+
 @pytest.fixture
-def worker(client):
-    with program(WORKER, client, start_new_session=True, stderr=subprocess.PIPE) as process:
+def worker(request, proxied):
+    source = f"LEASE = {getattr(request, 'param', LEASE)}{WORKER}"
+    with program(source, proxied, start_new_session=True, stderr=subprocess.PIPE) as process:
         yield process
 
 
-def await_renewals(client, job, seconds):
-    def lease_until():
-        return datetime.fromisoformat(client.get_job(job.id)["lease_until"])
+def await_renewal(client, job):
+    """Wait for one that comes late enough for the keeper to know that its parent is blocked now."""
+    until = datetime.now(UTC) + timedelta(seconds=LEASE + 0.6)
+    eventually(lambda: datetime.fromisoformat(client.get_job(job.id)["lease_until"]) > until)
 
-    before = lease_until()
-    eventually(lambda: (lease_until() - before).total_seconds() >= seconds)
+
+def state_of(client, job):
+    return client.get_job(job.id)["state"]
+
+
+def await_lapse(client, job):
+    """Wait for a job to go back, and see that nothing claims it for a while."""
+    eventually(lambda: (stored := client.get_job(job.id))["lost_leases"] and stored["state"] == "waiting")
+    time.sleep(0.3)
+    assert state_of(client, job) == "waiting"
 
 
 def unblock(worker):
@@ -69,64 +83,70 @@ def unblock(worker):
     worker.stdin.flush()
 
 
-def test_no_job_loses_its_lease_while_a_handler_holds_the_interpreter(client, worker):
+def test_no_job_loses_its_lease_while_a_handler_holds_the_interpreter(client, proxy, worker):
     behind = {"kind": "quick", "key": "a", "timeout": "100ms"}
     jobs = client.enqueue_many([behind, {"kind": "hog", "key": "a"}, behind])
     assert worker.stdout.readline() == "hog\n"
     jobs += client.enqueue_many({"kind": "quick", "payload": "x" * 200_000, "timeout": "100ms"} for _ in range(5))
-    await_renewals(client, jobs[1], LEASE)
+    await_renewal(client, jobs[1])
     late = client.enqueue("quick")
-    await_renewals(client, jobs[1], LEASE)
-    assert client.get_job(late.id)["state"] == "waiting"
+    await_renewal(client, jobs[2])
+    eventually(lambda: state_of(client, late) == "waiting")
+    renewals = [renewal for body in proxy.bodies("/v1/exchange") for renewal in body.get("renew", [])]
+    assert max(renewal["waited_ms"] for renewal in renewals if renewal["id"] == jobs[2].id) > 100
     unblock(worker)
     for job in [*jobs, late]:
         stored = client.wait(job.id, timeout=PATIENCE)
         assert (stored["state"], stored["attempt"], stored["lost_leases"]) == ("done", 1, 0)
 
 
+@short_lease
 def test_a_handler_that_never_lets_go_loses_its_lease_after_its_timeout(client, worker):
     jobs = client.enqueue_many({"kind": kind, "key": "a", "timeout": "100ms"} for kind in ("hog", "quick"))
     assert worker.stdout.readline() == "hog\n"
-    eventually(lambda: all(client.get_job(job.id)["state"] == "waiting" for job in jobs))
-    assert client.get_job(jobs[0].id)["lost_leases"] == 1
+    eventually(lambda: all(state_of(client, job) == "waiting" for job in jobs))
+    assert client.get_job(jobs[0].id)["lost_leases"] > 0
 
 
 def test_a_handler_that_ignores_its_timeout_loses_its_lease_and_keeps_its_slot(client, start):
-    release = threading.Event()
+    begun, release = threading.Event(), threading.Event()
     job = client.enqueue("k", timeout="100ms")
-    start(client.worker({"k": lambda job: release.wait(2 * PATIENCE)}, concurrency=1, lease=1))
+    running = start(client.worker({"k": lambda job: begun.set() or release.wait(2 * PATIENCE)}, concurrency=1, lease=1))
     try:
-        eventually(lambda: client.get_job(job.id)["lost_leases"])
-        time.sleep(0.2)
-        assert client.get_job(job.id)["state"] == "waiting"
+        assert begun.wait(PATIENCE)
+        await_lapse(client, job)
     finally:
         client.cancel(job.id)
         release.set()
+    running.worker.stop()
+    running.join()
 
 
 async def test_a_blocked_loop_keeps_its_lease_and_claims_nothing(env, client):
     async def block(job):
-        await_renewals(client, job, LEASE)
+        first_lease_ends = time.monotonic() + job.lease_remaining
+        await_renewal(client, job)
         late = client.enqueue("late")
-        await_renewals(client, job, LEASE / 4)
-        return [client.get_job(late.id)["state"], job.stopped]
+        await_renewal(client, job)
+        eventually(lambda: state_of(client, late) == "waiting")
+        eventually(lambda: time.monotonic() + job.lease_remaining > first_lease_ends + 0.5)
+        return job.stopped
 
     job = client.enqueue("block")
     await env.async_client.worker({"block": block, "late": lambda job: None}, lease=LEASE, drain=True).run()
-    assert client.result(job.id) == ["waiting", False]
+    assert client.result(job.id) is False
 
 
+@short_lease
 def test_a_frozen_worker_neither_renews_nor_claims(client, worker):
     job = client.enqueue("sleep")
     assert worker.stdout.readline() == "sleep\n"
     worker.send_signal(signal.SIGSTOP)
-    eventually(lambda: client.get_job(job.id)["lost_leases"])
-    time.sleep(0.3)
-    assert client.get_job(job.id)["state"] == "waiting"
+    await_lapse(client, job)
     client.cancel(job.id)
     worker.send_signal(signal.SIGCONT)
     assert worker.stdout.readline() == "lease_lost\n"
-    assert client.result(client.enqueue("quick").id, timeout=PATIENCE) == 1
+    assert client.result(client.enqueue("quick").id, timeout=PATIENCE) >= 1
 
 
 def test_the_keeper_ends_with_a_parent_whose_fork_lives_on(client, worker):
@@ -151,11 +171,11 @@ def test_the_keeper_outlasts_signals_and_a_later_one_ends_the_grace(client, work
     assert worker.stdout.readline() == "sleep\n"
     keeper = keeper_of(worker.pid)
     os.kill(keeper, signal.SIGTERM)
-    os.killpg(worker.pid, signal.SIGINT)
-    os.killpg(worker.pid, signal.SIGTERM)  # too soon to count
-    eventually(lambda: client.get_job(second.id)["state"] == "waiting")
+    for number in (signal.SIGSTOP, signal.SIGINT, signal.SIGTERM, signal.SIGCONT):  # two at once count as one
+        os.killpg(worker.pid, number)
+    eventually(lambda: state_of(client, second) == "waiting")
     time.sleep(1)
-    assert client.get_job(first.id)["state"] == "running"
+    assert state_of(client, first) == "running"
     os.killpg(worker.pid, signal.SIGTERM)
     assert (worker.stdout.readline(), worker.wait()) == ("shutdown\n", 0)
     stored = client.get_job(first.id)

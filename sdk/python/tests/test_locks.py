@@ -28,15 +28,16 @@ def test_holders_take_turns_with_rising_fences(client):
     assert len(fences) == 20
 
 
-def test_a_lock_outlasts_its_lease_and_so_does_the_wait_for_it(client):
+def test_a_lock_outlasts_its_lease_and_so_does_the_wait_for_it(client, clock):
     def wait():
-        with client.lock("a", lease=2) as second:
+        with client.lock("a", lease=60) as second:
             return second.stopped
 
     with ThreadPoolExecutor(1) as thread:
-        with client.lock("a", lease=2) as lock:
+        with client.lock("a", lease=60) as lock:
             waiter = thread.submit(wait)
-            lock.block_for(2.5)
+            eventually(lambda: lock_info(client)["waiting"])
+            clock.outlast(lock)
             for patience in (0, "20ms"):
                 with pytest.raises(KeyBusyError), client.lock("a", wait=patience):
                     pytest.fail("two holders")
@@ -57,9 +58,10 @@ def test_an_error_in_the_block_releases_the_lock(client):
     assert "holder" not in lock_info(client)
 
 
-def test_a_holder_that_is_cut_off_is_told(proxied, proxy):
-    proxy.rule = lambda path, body: 503 if path.endswith("renew") else None
-    with pytest.raises(LeaseLostError), proxied.lock("a", lease=3) as lock:
+def test_a_holder_that_is_cut_off_is_told(proxied, proxy, clock):
+    with pytest.raises(LeaseLostError), proxied.lock("a", lease=60) as lock:
+        proxy.rule = lambda path, body: clock.skip(10) or 503 if path.endswith("renew") else None
+        clock.skip(10)  # to the first renewal, and each brings on the next
         with pytest.raises(LeaseLostError):
             lock.block_for(PATIENCE)
         assert lock.stopped
@@ -72,10 +74,11 @@ def test_a_grant_whose_answer_is_lost_is_found_again(proxied, proxy):
         assert lock_info(proxied)["fence"] == lock.fence
 
 
-async def test_losing_a_lock_cancels_an_async_block(env):
+async def test_losing_a_lock_cancels_an_async_block(env, clock):
     with pytest.raises(LeaseLostError):
-        async with env.async_client.lock("a", lease=3):
+        async with env.async_client.lock("a", lease=60):
             await env.async_client.force_release("a")
+            clock.skip(10)
             await asyncio.Event().wait()
     assert not asyncio.current_task().cancelling()
 

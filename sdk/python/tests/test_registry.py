@@ -31,6 +31,6 @@ def test_a_worker_is_listed_can_be_quieted_and_stops_cleanly(client, start):
 
     worker.stop()
     running.join()
-    assert [w["status"] for w in client.workers()] == ["stopped"]
+    eventually(lambda: [w["status"] for w in client.workers()] == ["stopped"])
     with pytest.raises(NotFoundError):
         client.get_worker("nobody")

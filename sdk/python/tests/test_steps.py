@@ -2,14 +2,15 @@ import asyncio
 import contextlib
 import sqlite3
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import date
 
 import pytest
-from support import PATIENCE, eventually
+from support import PATIENCE, eventually, with_short_window
 
-from onelane import Client, Permanent, SignalTimeoutError, Suspended, once
+from onelane import Permanent, SignalTimeoutError, Suspended, once
 
 
 @dataclass
@@ -186,34 +187,36 @@ def test_the_wrong_form_of_a_step_is_refused(env):
 
 
 def test_a_save_outlasts_the_outage_window_and_being_told_to_stop(client, proxy, token, start, handler_of):
-    tries = []
+    jobs, tries = [], []
 
     def refuse(path, body):
         if path.endswith("/steps"):
-            tries.append(body)
+            tries.append(time.monotonic())
             if len(tries) == 1:
                 client.cancel(id)
-            return 503 if len(tries) < 10 else None  # whose pauses take 2 s
+            window_is_over = len(tries) > 1 and tries[-2] > tries[0] + 1
+            return None if window_is_over and jobs[0].stopped else 503
 
     async def body(job, steps):
+        jobs.append(job)
         await steps.step("kept", int)
         await steps.step("late", int)
 
     proxy.rule, id = refuse, client.enqueue("k").id
-    start(Client(proxy.url, token, outage_window=1).worker({"k": handler_of(body)}))
+    start(with_short_window(proxy, token).worker({"k": handler_of(body)}))
     assert client.wait(id, timeout=PATIENCE)["state"] == "cancelled"
     assert states(client, id) == [("kept", "done")]
 
 
 def test_an_attempt_waits_for_the_step_that_a_suspension_leaves_behind(env, client):
     async def gathers(job):
-        nap = asyncio.ensure_future(job.aio.sleep("nap", "1h"))
-
         async def slow():
             await asyncio.wait([nap])
             await asyncio.sleep(0.2)
 
-        await asyncio.gather(nap, job.aio.step("slow", slow))
+        step = asyncio.ensure_future(job.aio.step("slow", slow))
+        nap = asyncio.ensure_future(job.aio.sleep("nap", "1h"))
+        await asyncio.gather(nap, step)
 
     def starts_a_thread(job):
         begun = threading.Event()

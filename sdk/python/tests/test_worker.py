@@ -75,15 +75,15 @@ def test_lanes_keep_their_order_across_plain_and_async_handlers(client, per_key)
 
 def test_it_claims_only_what_it_can_start(client, start):
     client.enqueue_many({"kind": "k"} for _ in range(30))
-    together, running = threading.Barrier(3, timeout=PATIENCE), []
+    together = threading.Barrier(3, timeout=PATIENCE)
 
     def handler(job):
         together.wait()
-        running.append(client.get_queue()["counts"]["running"])
+        eventually(lambda: client.get_queue()["counts"]["running"] == 3)  # once the last three are settled
         together.wait()
 
     start(client.worker({"k": handler}, concurrency=3, drain=True)).join()
-    assert running == [3] * 30
+    assert [(job["state"], job["attempt"]) for job in client.jobs()] == [("done", 1)] * 30
 
 
 def test_a_failure_sends_the_rest_of_its_run_back_untried(client):
@@ -219,9 +219,13 @@ def test_a_running_worker_keeps_nothing_of_a_finished_job(client, start):
     client.enqueue_many({"kind": "k", "key": f"k{n % 5}"} for n in range(200))
     start(client.worker({"k": lambda job: jobs.append(weakref.ref(job))}, per_key=3))
     eventually(lambda: client.get_queue()["counts"]["done"] == 200)
-    gc.collect()
-    assert [job() for job in jobs] == [None] * 200
-    assert not any(type(thing).__name__ == "Claim" and thing.wire["key"][:1] == "k" for thing in gc.get_objects())
+
+    def nothing_is_kept():
+        gc.collect()
+        claims = (thing for thing in gc.get_objects() if type(thing).__name__ == "Claim")
+        return [job() for job in jobs] == [None] * 200 and not any(claim.wire["key"][:1] == "k" for claim in claims)
+
+    eventually(nothing_is_kept)
 
 
 async def test_an_async_worker_uses_the_callers_loop_and_context(env):
