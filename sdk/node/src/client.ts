@@ -14,7 +14,7 @@ import type { Enqueued, EnqueueResult, JobOptions, NewJob } from "./enqueue/opti
 import { Producer } from "./enqueue/producer.js";
 import { UnavailableError } from "./errors.js";
 import { anything, type Check, callable, checkOptions, filled, listOf, text } from "./fields.js";
-import { Gate } from "./gate/gate.js";
+import { Gate, Gates } from "./gate/gate.js";
 import { isPlainObject } from "./json.js";
 import type { Kind } from "./kind.js";
 import { type Lock, type LockOptions, takeLock } from "./lock/lock.js";
@@ -60,6 +60,7 @@ export class Client implements AsyncDisposable {
   readonly patterns: Patterns;
   readonly schedules: Schedules;
   readonly locks: Locks;
+  readonly gates: Gates;
   readonly workers: Workers;
 
   readonly #address: Address;
@@ -70,6 +71,7 @@ export class Client implements AsyncDisposable {
   readonly #locker: Locker;
   readonly #running = new Set<Worker>();
   #server: EmbeddedServer | undefined;
+  #serverEnded: UnavailableError | undefined;
   #closing: Promise<void> | undefined;
 
   constructor(options: ClientOptions = {}) {
@@ -89,6 +91,7 @@ export class Client implements AsyncDisposable {
     this.patterns = new Patterns(this.#api);
     this.schedules = new Schedules(this.#api);
     this.locks = new Locks(this.#api);
+    this.gates = new Gates(this.#api);
     this.workers = new Workers(this.#api);
   }
 
@@ -99,6 +102,7 @@ export class Client implements AsyncDisposable {
     try {
       const client = new Client({ ...options, url: server.url, token: server.token });
       client.#server = server;
+      void server.ended.then((error) => client.#loseServer(error));
       return client;
     } catch (error) {
       await server.stop();
@@ -205,7 +209,14 @@ export class Client implements AsyncDisposable {
     await this.#server?.stop();
   }
 
+  /** Nothing starts an embedded server again, so its end is no outage for a worker to ride out. */
+  #loseServer(error: UnavailableError): void {
+    this.#serverEnded = error;
+    for (const worker of this.#running) worker.fail?.(error);
+  }
+
   #checkOpen(): void {
     if (this.#closing) throw new UnavailableError("the client is closed");
+    if (this.#serverEnded) throw this.#serverEnded;
   }
 }

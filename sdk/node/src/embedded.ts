@@ -11,6 +11,8 @@ const LONGEST_START = 60_000;
 
 /** A private `onelane serve`. */
 export interface EmbeddedServer extends Address {
+  /** Resolves once it has ended, for whatever reason, with the error for those who still need it. */
+  ended: Promise<UnavailableError>;
   stop(): Promise<void>;
 }
 
@@ -19,7 +21,10 @@ export async function startServer(path: string): Promise<EmbeddedServer> {
   const binary = findBinary();
   const token = randomBytes(32).toString("hex");
   const args = ["serve", "--embedded", "--store", `sqlite:${resolve(path)}`, "--listen", "127.0.0.1:0"];
-  const child = spawn(binary, args, { env: { ...process.env, ONELANE_TOKEN: token }, windowsHide: true });
+  // With ONELANE_OUTBOX it would take the jobs that are meant for another store.
+  const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith("ONELANE_"));
+  const env = { ...Object.fromEntries(inherited), ONELANE_TOKEN: token };
+  const child = spawn(binary, args, { env, windowsHide: true });
   let said = "";
   const listen = (chunk: Buffer | Error) => {
     said = (said + chunk).slice(-2000);
@@ -44,6 +49,9 @@ export async function startServer(path: string): Promise<EmbeddedServer> {
   return {
     url,
     token,
+    ended: ended.then(
+      () => new UnavailableError(`the embedded server has ended (${child.signalCode ?? child.exitCode})`),
+    ),
     stop() {
       for (const handle of handles) handle.ref();
       child.stdin.end();

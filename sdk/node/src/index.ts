@@ -38,7 +38,7 @@ export type { EnqueuedGraph, GraphOptions } from "./enqueue/graph.js";
 export type { Enqueued, EnqueueResult, JobOptions, NewJob, PlainJob } from "./enqueue/options.js";
 export * from "./errors.js";
 export type { FetchOptions } from "./gate/fetch.js";
-export type { Gate, GateInfo, GateKeyInfo, GatePolicyPatch } from "./gate/gate.js";
+export type { Gate, GateInfo, GateKeyInfo, GatePolicyPatch, Gates } from "./gate/gate.js";
 export type { Meter, MeterName } from "./gate/meters.js";
 export type { Amounts, Pass, PassOptions, ReleaseOptions } from "./gate/pass.js";
 export { defineKind, type Kind, type KindOptions, type Schema } from "./kind.js";

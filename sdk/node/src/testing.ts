@@ -58,7 +58,7 @@ export class Env implements AsyncDisposable {
     options: { queue?: string } = {},
   ): Promise<Input[]> {
     const payloads = new Map<string, Input>();
-    const filter = { queue: "*", ...options, kind: typeof kind === "string" ? kind : kind.name };
+    const filter = { queue: options.queue ?? "*", kind: typeof kind === "string" ? kind : kind.name };
     for await (const job of this.client.jobs.list(filter)) payloads.set(job.id, job.payload as Input);
     return [...payloads].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, payload]) => payload);
   }

@@ -5,11 +5,12 @@ import { test } from "node:test";
 import { gzipSync } from "node:zlib";
 import Anthropic from "@anthropic-ai/sdk";
 import OpenAI from "openai";
-import { all, block, folder, listen, node, range, serve, through, token, until } from "./rig.js";
+import { all, folder, listen, node, range, serve, skipTime, through, token, until } from "./rig.js";
 
 const budgets = { input_tokens: "100000/1h", output_tokens: "100000/1h", tokens: "100000/1h" };
 const messages = [{ role: "user", content: "x".repeat(400) }];
 const [JSON_TYPE, EVENTS] = ["application/json", "text/event-stream"].map((type) => ({ "content-type": type }));
+const costless = { cost: () => ({}), used() {} };
 const event = (data) => `${data.type ? `event: ${data.type}\r\n` : ""}data: ${JSON.stringify(data)}\r\n\r\n`;
 
 async function gateOf(t, policy) {
@@ -27,7 +28,7 @@ async function upstream(t, answer) {
 /** Waits for a key's calls to end, and returns the input, output and all tokens that they were charged. */
 async function charged(gate, key = "a") {
   await until(async () => !(await gate.getKey(key)).running);
-  return (await gate.getKey(key)).budgets.map(({ used }) => used);
+  return (await gate.getKey(key)).budgets?.map(({ used }) => used);
 }
 
 test("passes keep to the concurrency and settle once, though replies are lost", async (t) => {
@@ -46,11 +47,17 @@ test("passes keep to the concurrency and settle once, though replies are lost", 
   assert.deepEqual((await gate.get()).keyPolicy.budgets, budgets);
 });
 
-test("a pass outlasts its lease in a busy loop, and a pool goes around a held or paused key", async (t) => {
-  const { gate } = await gateOf(t);
+test("a pass is renewed, and a pool goes around a held or paused key", async (t) => {
+  const { client, gate } = await gateOf(t);
   await gate.updateKeys("b", { paused: true });
-  const pass = await gate.acquire(["a", "b"], { lease: "2s" });
-  block(2500);
+  let renewal;
+  const watched = await through(t, client, async ({ fence }, pass) => {
+    const answer = await pass();
+    if (fence) renewal ??= answer.status;
+    return answer;
+  });
+  const pass = await watched.gate("llm").acquire(["a", "b"]);
+  assert.equal(await until(() => renewal), 200);
   await assert.rejects(pass.release({ used: { tokens: -1 } }), { field: "used.tokens" });
   assert.deepEqual([pass.key, pass.held], ["a", true]);
   await pass.release({ hold: "10m" });
@@ -73,7 +80,7 @@ test("a pool takes its preferred key until the service says that it is spent", a
   const { gate } = await gateOf(t);
   const fetch = async (request) => new Response(request.headers.get("account"));
   const prefer = (_, body) => body.account;
-  const gated = gate.fetch({ key: ["a", "b"], prefer, headers: (account) => ({ account }), fetch });
+  const gated = gate.fetch({ key: ["a", "b"], meter: costless, prefer, headers: (account) => ({ account }), fetch });
   for (const account of "aaaabbbb") {
     const response = await gated("http://127.0.0.1/", { method: "POST", body: JSON.stringify({ account }) });
     assert.equal(await response.text(), account);
@@ -82,6 +89,33 @@ test("a pool takes its preferred key until the service says that it is spent", a
   const take = () => gate.acquire(["a", "b"], { prefer: "a", cost: { tokens: 5 } });
   await (await take()).release({ remaining: { tokens: 4 } });
   assert.deepEqual([await charged(gate), (await take()).key], [[0, 0, 99_996], "b"]);
+});
+
+test("gates are listed by name", async (t) => {
+  const client = await serve(t);
+  assert.deepEqual(await all(client.gates.list()), []);
+  const made = [];
+  for (const name of ["llm.a", "llm.b", "mail"]) made.push(await client.gate(name).update({ budgets }));
+  assert.deepEqual(await all(client.gates.list()), made);
+  assert.deepEqual(await all(client.gates.list({ prefix: "llm." })), made.slice(0, 2));
+});
+
+test("with no meter a budget of tokens refuses requests, and another that goes uncharged is warned of", async (t) => {
+  const { gate } = await gateOf(t, { budgets: { images: "9/1h", requests: "9/1h" } });
+  const warnings = t.mock.method(process, "emitWarning", () => {}).mock;
+  const fetch = t.mock.fn(async () => new Response());
+  const gated = gate.fetch({ key: (request) => request.url.at(-1), fetch });
+  for (const key of "ab") await gated(`http://127.0.0.1/${key}`);
+  assert.deepEqual([warnings.callCount(), /budget images/.test(warnings.calls[0].arguments[0])], [1, true]);
+
+  await gate.updateKeys(["a", "c"], { budgets: { requests: "9/1h", tokens: "9/1h" } });
+  const refusal = { name: "InvalidError", field: "meter", message: /budget tokens of gate llm/ };
+  for (const _ of range(2)) await assert.rejects(gated("http://127.0.0.1/c"), refusal);
+  skipTime(t, 5001);
+  await assert.rejects(gated("http://127.0.0.1/a"), refusal);
+  assert.deepEqual([fetch.mock.callCount(), await charged(gate, "c")], [2, [0, 0]]);
+  await gate.updateKeys("a", { mode: "off" });
+  await gated("http://127.0.0.1/a");
 });
 
 test("a call that runs no model is not charged the usage that it fetches", async (t) => {
@@ -168,7 +202,7 @@ test("OpenAI's SDK retries a 429 on another account of the pool", async (t) => {
 });
 
 test("each way of asking for a pause holds the key", async (t) => {
-  const { gate } = await gateOf(t);
+  const { gate } = await gateOf(t, { budgets: null });
   const date = "Tue, 01 Jan 2030 00:00:00 GMT";
   const cases = [
     [429, { "retry-after": "600" }, 10],
@@ -215,7 +249,7 @@ test("Gemini's chunks, an image and a meter of one's own are counted", async (t)
 });
 
 test("a response that fails, is aborted or is dropped gives up its pass", async (t) => {
-  const { client, gate } = await gateOf(t, { concurrency: 1 });
+  const { client, gate } = await gateOf(t, { concurrency: 1, budgets: null });
   const url = await upstream(t, (response, request) => {
     if (request.url === "/reset") response.destroy();
     else response.write(Buffer.alloc(1 << 20));

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { cpSync, existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
@@ -8,7 +8,7 @@ import { createInterface } from "node:readline";
 import { test } from "node:test";
 import { build } from "esbuild";
 import { Client } from "onelane";
-import { folder, node, packageFolder, until } from "./rig.js";
+import { folder, node, obey, packageFolder, start, until } from "./rig.js";
 
 const [, firstProgram] = readFileSync(join(packageFolder, "README.md"), "utf8").match(/^```js\n(.*?)^```/ms);
 const bin = join(packageFolder, "bin/onelane.js");
@@ -71,6 +71,27 @@ test("an embedded server is private, keeps its jobs at any path, and stops on cl
   assert.equal((await second.jobs.get(id)).payload, 7);
   await second.close();
   await assert.rejects(Client.embedded(join(path, "below-a-file.db")), /did not start a server: .*below-a-file/);
+});
+
+test("an embedded server relays no outbox that the environment names for another", async (t) => {
+  const program = `require("onelane").Client.embedded("a.db").then((client) => client.info())`;
+  await node(["-e", program], { cwd: folder(t), env: { ...process.env, ONELANE_OUTBOX: "sqlite:has-no-table.db" } });
+});
+
+test("the death of an embedded server stops its workers", { timeout: 120_000 }, async (t) => {
+  const path = join(folder(t), "a.db");
+  const client = await Client.embedded(path);
+  t.after(() => client.close());
+  const processes = execFileSync("ps", ["-Aww", "-o", "pid=,args="], { encoding: "utf8" }).split("\n");
+  const server = Number.parseInt(
+    processes.find((line) => line.includes(path)),
+    10,
+  );
+  await client.enqueue("k");
+  const k = (job) => process.kill(server, "SIGKILL") && obey(job.signal);
+  const expected = { name: "UnavailableError", message: "the embedded server has ended (SIGKILL)" };
+  await assert.rejects(start(client, { lease: "1h", handlers: { k } }).running, expected);
+  await assert.rejects(start(client, { handlers: { k } }).running, expected);
 });
 
 test("an embedded server ends with a parent that is killed", async (t) => {

@@ -38,6 +38,7 @@ class EmbeddedServer:
             raise InvalidError.of("path", "must be the path of a SQLite file")
         self.token = secrets.token_hex(32)
         self._owner = os.getpid()
+        # With ONELANE_OUTBOX it would take the jobs that are meant for another store.
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("ONELANE_")}
         self._process = subprocess.Popen(
             [find_binary(), "serve", "--embedded", f"--store=sqlite:{os.path.abspath(name)}", "--listen=127.0.0.1:0"],
@@ -58,6 +59,16 @@ class EmbeddedServer:
         except BaseException:
             self.stop()
             raise
+
+    @property
+    def has_ended(self) -> bool:
+        if os.getpid() == self._owner:
+            return self._process.poll() is not None
+        try:
+            os.kill(self._process.pid, 0)  # a fork cannot wait for its parent's child
+        except OSError:
+            return True
+        return False
 
     def stop(self) -> None:
         if os.getpid() != self._owner:  # a fork shares its parent's server
@@ -90,3 +101,4 @@ class EmbeddedServer:
                 line = raw.decode(errors="replace").strip()
                 self._last_lines.append(line)
                 _log.warning("%s", line)
+        self._process.wait()  # or a fork would take what is left of it for a server

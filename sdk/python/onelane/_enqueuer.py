@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Literal, cast
 
 from . import _wire
-from ._errors import InvalidError, OnelaneError, PartlyEnqueuedError, TooLargeError, error_from
+from ._errors import InvalidError, OnelaneError, PartlyEnqueuedError, TooLargeError, UnavailableError, error_from
 from ._json import with_list
 from ._server import NoAnswer, Sender, Server
 
@@ -66,7 +66,11 @@ class Enqueuer:
         results: list[Enqueued | OnelaneError] = []
         for chunk in _chunks(jobs):  # one after another, to keep each lane's order
             try:
-                results += map(_result, await self._add(chunk, len(results)))
+                answers = [_result(answer) for answer in await self._add(chunk, len(results))]
+                results += answers
+                for answer in answers:
+                    if isinstance(answer, UnavailableError):  # what follows it could overtake it
+                        raise answer
             except OnelaneError as error:
                 if not results:
                     raise

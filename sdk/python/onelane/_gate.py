@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
+from . import _wire
 from ._durations import Duration, format_duration, seconds
 from ._errors import InvalidError
 from ._held import Held
@@ -15,6 +16,12 @@ Amounts = Mapping[str, int]
 
 def gate_path(name: str) -> str:
     return f"/v1/gates/{segment('gate', name)}"
+
+
+async def read_key(link: Link, gate: str, key: str) -> _wire.GateKey:
+    wanted = {"text": text("key", key), "gate": text("gate", gate)}  # a credential stays out of the URL
+    found: _wire.GateKey = (await link.server.call("POST", "/v1/lookup", wanted))["gate_keys"][0]
+    return found
 
 
 def amounts(field: str, given: Amounts) -> dict[str, int]:

@@ -5,15 +5,19 @@ from typing import Unpack
 
 from . import _wire
 from ._calls import Caller, call, listing, pages
-from ._gate import Gate, gate_path
+from ._gate import Gate, gate_path, read_key
 from ._options import GatePolicy, flag, items, to_wire
-from ._server import text
 
 
 class GateCalls(Caller):
     def gate(self, name: str = "default") -> Gate:
         """Return a gate, at which calls wait their turn. `update_gate` makes it, if nothing else has."""
         return Gate(self._link, name)
+
+    @listing
+    def gates(self, prefix: str | None = None) -> AsyncIterator[list[_wire.Gate]]:
+        """List the gates by name."""
+        return pages(self._link, "/v1/gates", "gates", {"prefix": prefix})
 
     @call
     async def get_gate(self, gate: str = "default") -> _wire.Gate:
@@ -37,9 +41,7 @@ class GateCalls(Caller):
     @call
     async def get_gate_key(self, key: str, *, gate: str = "default") -> _wire.GateKey:
         """Read a key's policy, the use of its budgets, and what its calls wait for."""
-        wanted = {"text": text("key", key), "gate": text("gate", gate)}  # a credential stays out of the URL
-        found: _wire.GateKey = (await self._link.server.call("POST", "/v1/lookup", wanted))["gate_keys"][0]
-        return found
+        return await read_key(self._link, gate, key)
 
     @listing
     def gate_keys(self, gate: str = "default") -> AsyncIterator[list[_wire.GateKey]]:

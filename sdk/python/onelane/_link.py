@@ -36,6 +36,7 @@ class Link:
         self.endpoint = endpoint
         self._outage_window = outage_window
         self._connections: _Connections | None = None
+        self._embedded: EmbeddedServer | None = None
         self._finalizers: list[Callable[[], object]] = []
         self._closed = False
 
@@ -47,8 +48,13 @@ class Link:
     def enqueuer(self) -> Enqueuer:
         return self._connect().enqueuer
 
+    @property
+    def has_lost_server(self) -> bool:
+        """Nothing starts an embedded server again, so its end is no outage for a worker to ride out."""
+        return self._embedded is not None and self._embedded.has_ended
+
     def embed(self, path: str | os.PathLike[str]) -> None:
-        server = EmbeddedServer(path)
+        server = self._embedded = EmbeddedServer(path)
         self._finalizers.append(weakref.finalize(self, server.stop))
         self.endpoint = Endpoint(server.url, server.token)
 

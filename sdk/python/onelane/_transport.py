@@ -9,7 +9,8 @@ from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from typing import Generic, NotRequired, Protocol, TypedDict, TypeVar
 
-from ._background import submit
+from ._background import run, run_async, submit
+from ._budgets import BudgetCheck
 from ._durations import Duration
 from ._errors import InvalidError, OnelaneError
 from ._gate import Amounts, Gate
@@ -71,6 +72,7 @@ class Terms(Generic[Request]):
             raise InvalidError.of("key", "is required")
         self.gate, self.options = gate, options
         self.meter = meter_of(meter) if (meter := options.get("meter")) else None
+        self.budgets = BudgetCheck(gate, meter)
 
     def wants_body(self, request: Request) -> bool:
         is_read = self.meter or self.options.get("prefer") or callable(self.options["key"])
@@ -90,6 +92,7 @@ class Call(Generic[Request]):
         self._pass = terms.gate.acquire(
             keys, prefer=preferred, cost=self._cost, wait=options.get("wait"), lease=options.get("lease", 30)
         )
+        self._is_sent = False
         self._reading: Reading | None = None
 
     @contextlib.contextmanager
@@ -97,7 +100,8 @@ class Call(Generic[Request]):
         """Wait for the pass, which is released if the block fails. The service may have counted such a call."""
         self._pass.__enter__()
         try:
-            self._add_headers()
+            run(self._terms.budgets.check(self._pass.key))
+            self._make_ready()
             yield
         except BaseException:
             self.end()
@@ -107,15 +111,17 @@ class Call(Generic[Request]):
     async def sending_async(self) -> AsyncIterator[None]:
         await self._pass._take()  # `async with` would tie it to this task, which the response may outlive
         try:
-            self._add_headers()
+            await run_async(self._terms.budgets.check(self._pass.key))
+            self._make_ready()
             yield
         except BaseException:
             await self.end_async()
             raise
 
-    def _add_headers(self) -> None:
+    def _make_ready(self) -> None:
         if headers := self._terms.options.get("headers"):
             self._request.headers.update(headers(self._pass.key))
+        self._is_sent = True
 
     def follow(self, response: _Response) -> Reading:
         # A provider also gives the usage of a stored response or a batch, which is not that of the call to fetch it.
@@ -140,7 +146,7 @@ class Call(Generic[Request]):
         if self._reading:
             self._reading.settle(self._pass)
         try:
-            await self._pass._release(held=True)
+            await self._pass._release(held=True, unused=not self._is_sent)
         except OnelaneError as error:
             _log.warning("cannot release a pass at gate %s, so its lease will lapse: %s", self._terms.gate.name, error)
 

@@ -7,7 +7,7 @@ import sys
 import threading
 
 import pytest
-from support import Proxy, children, environment, eventually, is_alive, program
+from support import PATIENCE, Proxy, children, environment, eventually, is_alive, program
 
 from onelane import Client, InvalidError, UnauthorizedError, UnavailableError
 
@@ -154,6 +154,28 @@ def test_an_embedded_server_outlives_a_fork_but_not_its_parent(tmp_path):
         (server,) = children(process.pid)
         process.send_signal(signal.SIGKILL)
         eventually(lambda: not is_alive(server))
+
+
+def test_the_death_of_an_embedded_server_stops_its_workers_and_those_of_a_fork(tmp_path):
+    source = f"""
+        import os, signal, onelane
+        client = onelane.Client.embedded({str(tmp_path / "db")!r})
+        client.enqueue_many([dict(kind="k")] * 2)
+        child = os.fork()
+        signal.alarm({PATIENCE})  # or a fork that went on trying would hang the test
+        handlers = dict(k=lambda job: os.write(1, b".") and job.block_for({PATIENCE}))
+        try:
+            client.worker(handlers, concurrency=1, lease="1h").run()
+        except onelane.UnavailableError as error:
+            if child:
+                os.waitpid(child, 0)
+            print(error)
+    """
+    with program(source) as process:
+        assert process.stdout.read(2) == ".."
+        (server,) = (pid for pid, args in children(process.pid).items() if "--embedded" in args)
+        os.kill(server, signal.SIGKILL)
+        assert [process.stdout.readline() for _ in "12"] == ["the embedded server has ended\n"] * 2
 
 
 def test_an_embedded_server_says_why_it_cannot_start(tmp_path, monkeypatch):

@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from support import PATIENCE, eventually, program
+from support import PATIENCE, eventually, program, with_short_window
 
 import onelane
-from onelane import AsyncClient, Client, InvalidError, PartlyEnqueuedError, TooLargeError, UnavailableError
+from onelane import AsyncClient, Client, InvalidError, PartlyEnqueuedError, TooLargeError, UnavailableError, _server
 from onelane._background import run_async
 
 
@@ -153,6 +153,22 @@ def test_a_partial_enqueue_says_which_jobs_got_in(client, monkeypatch):
     assert client.get_queue("q")["counts"]["waiting"] == 2
 
 
+def test_no_request_follows_a_job_whose_outcome_is_unknown(client, monkeypatch):
+    resend = _server.Server.resend
+
+    async def with_a_failing_store(*arguments):
+        answer = await resend(*arguments)
+        answer["results"][-1] = {"error": {"code": "unavailable", "detail": "the store is away"}}
+        return answer
+
+    with monkeypatch.context() as patch, pytest.raises(PartlyEnqueuedError) as partial:
+        patch.setattr("onelane._enqueuer._MAX_JOBS", 2)
+        patch.setattr(_server.Server, "resend", with_a_failing_store)
+        client.enqueue_many({"kind": "k", "key": "a", "payload": n} for n in range(4))
+    assert [type(result) for result in partial.value.results] == [onelane.Enqueued] + [UnavailableError] * 3
+    assert [job["payload"] for job in client.jobs(key="a")] == [0, 1]
+
+
 @pytest.mark.parametrize("fault", ["invalid", "too large for a proxy"])
 def test_callers_share_a_request_and_only_the_guilty_one_fails(proxied, proxy, client, fault):
     release = threading.Event()
@@ -174,10 +190,15 @@ def test_callers_share_a_request_and_only_the_guilty_one_fails(proxied, proxy, c
 
 
 async def test_tasks_share_requests_in_order(proxy, token, client):
+    def until_all_have_called(path, body):
+        if len(proxy.requests) == 1:
+            eventually(lambda: len(body["jobs"]) + len(shared._link._connections.enqueuer._waiting) == 300)
+
+    proxy.rule = until_all_have_called
     async with AsyncClient(proxy.url, token) as shared:
         await asyncio.gather(*(shared.enqueue("k", n, key="a") for n in range(300)))
     assert [job["payload"] for job in client.jobs(key="a")] == list(range(300))
-    assert max(len(body["jobs"]) for body in proxy.bodies("/v1/enqueue")) > 1
+    assert len(proxy.requests) <= 2
 
 
 def test_an_enqueue_whose_answer_is_lost_adds_one_job(proxied, proxy, client):
@@ -203,12 +224,11 @@ async def test_a_proxys_refusal_of_a_resend_is_not_taken_for_nothing_written(pro
 
 
 def test_an_outage_ends_at_the_window_and_the_client_recovers(proxy, token):
-    with Client(proxy.url, token, outage_window=1) as client:
+    with with_short_window(proxy, token) as client:
         proxy.rule = lambda *_: 503
         with pytest.raises(UnavailableError, match="outcome is unknown"):
             client.enqueue("k")
         proxy.rule = lambda *_: None
-        client._link._connections.server.silence = PATIENCE  # for a slow machine
         assert client.enqueue("k").outcome == "created"
 
 

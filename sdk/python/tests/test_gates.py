@@ -71,15 +71,25 @@ def upstream():
         server.shutdown()
 
 
+class Costless:
+    def cost(self, body, path):
+        return {}
+
+    def used(self, document, before):
+        return None
+
+
 def mocked(gate, answer, **options):
     return httpx.Client(transport=onelane.httpx.GateTransport(gate, httpx.MockTransport(answer), **options))
 
 
-def test_a_pass_is_renewed_and_settled_once_though_answers_are_lost(gate, client, proxied, proxy):
+def test_a_pass_is_renewed_and_settled_once_though_answers_are_lost(gate, client, proxied, proxy, clock):
     lost = set()
     proxy.rule = lambda path, _: None if path in lost else lost.add(path) or "drop"
-    with proxied.gate().acquire("a", cost={"input_tokens": 50, "tokens": 7}, lease=2) as turn:
-        turn.block_for(2.5)
+    with proxied.gate().acquire("a", cost={"input_tokens": 50, "tokens": 7}, lease=60) as turn:
+        clock.skip(10)
+        eventually(lambda: "/v1/gates/default/renew" in lost)
+        clock.outlast(turn)
         assert budgets(client, "reserved") == [50, 0, 7]
         with pytest.raises(InvalidError, match=r"used\.tokens"):
             turn.use({"tokens": -1})
@@ -112,12 +122,45 @@ def test_a_pool_takes_its_preferred_key_until_the_service_says_that_it_is_spent(
     def echo(request):
         return httpx.Response(200, text=request.headers["account"])
 
-    http = mocked(gate, echo, key=["a", "b"], prefer=lambda _, body: body["to"], headers=lambda key: {"account": key})
+    options = {"meter": Costless(), "prefer": lambda _, body: body["to"], "headers": lambda key: {"account": key}}
+    http = mocked(gate, echo, key=["a", "b"], **options)
     assert "".join(http.post(URL, json={"to": key}).text for key in "aaaabbbb") == "aaaabbbb"
     with gate.acquire(["a", "b"], prefer="a") as turn:
         turn.remaining({"tokens": 4})
     with gate.acquire(["a", "b"], prefer="a", cost={"tokens": 5}) as turn:
         assert (budgets(client, "used"), turn.key) == ([0, 0, 99_996], "b")
+
+
+def test_gates_are_listed_by_name(client):
+    assert list(client.gates()) == []
+    made = [client.update_gate(name, concurrency=1) for name in ("llm.a", "llm.b", "mail")]
+    assert (list(client.gates()), list(client.gates("llm."))) == (made, made[:2])
+
+
+async def test_with_no_meter_a_budget_of_tokens_refuses_requests_and_another_is_warned_of(gate, client, clock, caplog):
+    sent = []
+
+    def answer(request):
+        sent.append(request)
+        return httpx.Response(200)
+
+    client.update_gate(budgets={"images": "9/1h", "requests": "9/1h"})
+    http = mocked(gate, answer, key=lambda request, _: request.url.path[-1])
+    for key in "ab":
+        http.get(URL + key)
+    assert caplog.text.count("not charged to the budget images") == 1
+
+    client.update_gate_keys(["a", "c"], budgets={"requests": "9/1h", "tokens": "9/1h"})
+    for key, later in [("c", 0), ("c", 0), ("a", 6)]:
+        clock.skip(later)
+        with pytest.raises(InvalidError, match=r"^meter: .*budget tokens of gate default"):
+            http.get(URL + key)
+    transport = onelane.httpx.AsyncGateTransport(gate, httpx.MockTransport(answer), key="c")
+    with pytest.raises(InvalidError, match=r"^meter"):
+        await httpx.AsyncClient(transport=transport).get(URL)
+    assert (len(sent), budgets(client, "used", "c")) == (2, [0, 0])
+    client.update_gate_keys("a", mode="off")
+    http.get(URL + "a")
 
 
 def test_a_call_that_runs_no_model_is_not_charged_the_usage_that_it_fetches(gate, client):
@@ -184,6 +227,7 @@ async def test_a_cancelled_call_keeps_nothing_and_one_that_waited_pays_nothing(g
 
 
 def test_each_way_of_asking_for_a_pause_holds_the_key(gate, client):
+    client.update_gate(budgets=None)
     date = {"date": "Tue, 01 Jan 2030 00:00:00 GMT"}
     for number, (status, headers, minutes) in enumerate(
         [
@@ -234,6 +278,7 @@ def test_a_response_that_fails_or_is_dropped_gives_up_its_pass(gate, client):
     def fail(_):
         raise httpx.ReadError("reset")
 
+    client.update_gate(budgets=None)
     with pytest.raises(httpx.ReadError):
         mocked(gate, fail, key="a").get(URL)
     http = mocked(gate, lambda _: httpx.Response(200, content=map(fail, "a")), key="a", wait=0)

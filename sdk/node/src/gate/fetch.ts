@@ -1,8 +1,10 @@
 import { anything, callable, checkOptions } from "../fields.js";
 import { type LineOptions, lineTerms } from "../lock/lock.js";
 import { invalid } from "../problems.js";
+import { BudgetCheck } from "./budgets.js";
+import type { Gate } from "./gate.js";
 import { type Meter, type MeterName, meterOf } from "./meters.js";
-import type { Pass, PassOptions, ReleaseOptions } from "./pass.js";
+import { type Pass, type ReleaseOptions, unsent } from "./pass.js";
 import { parseJson, Reading } from "./reading.js";
 
 type Keys = string | readonly string[];
@@ -27,16 +29,14 @@ const READ_AHEAD = 64 * 1024;
 /** Ends the responses that were dropped unread, whose passes would else be renewed for ever. */
 const dropped = new FinalizationRegistry<() => void>((cancel) => cancel());
 
-export function gatedFetch(
-  acquire: (keys: Keys, options: PassOptions) => Promise<Pass>,
-  options: FetchOptions,
-): typeof fetch {
+export function gatedFetch(gate: Gate, options: FetchOptions): typeof fetch {
   const checks = { key: anything, meter: anything, wait: anything, lease: anything };
   checkOptions(options, { ...checks, prefer: callable, headers: callable, fetch: callable });
   lineTerms(options);
   const { key, prefer, wait, lease, headers } = options;
   if (!key) throw invalid("key", "is required");
   const meter = meterOf(options.meter);
+  const budgets = new BudgetCheck(gate, options.meter);
 
   return async (input, init) => {
     const request = new Request(input, init);
@@ -46,15 +46,20 @@ export function gatedFetch(
     const keys = typeof key === "function" ? key(request, body) : key;
     // A provider also gives the usage of a stored response or a batch, which is not that of the call that fetches it.
     const runsNoModel = typeof options.meter === "string" && cost?.tokens === undefined;
-    const pass = await acquire(keys, { cost, prefer: prefer?.(request, body), wait, lease, signal: request.signal });
+    const terms = { cost, prefer: prefer?.(request, body), wait, lease, signal: request.signal };
+    const pass = await gate.acquire(keys, terms);
+    let isSent = false;
     try {
+      await budgets.check(pass.key);
       for (const [name, value] of Object.entries(headers?.(pass.key) ?? {})) request.headers.set(name, value);
+      request.signal.throwIfAborted();
+      isSent = true;
       // What only `init` can say, such as a dispatcher, goes along.
       const response = await (options.fetch ?? fetch)(request, { ...init, headers: request.headers, body: null });
       const reading = new Reading(response, runsNoModel ? undefined : meterOf(options.meter, body), cost);
       return watch(response, reading, (ending) => release(pass, ending));
     } catch (error) {
-      release(pass, {}); // the service may have counted it
+      release(pass, isSent ? {} : unsent(cost)); // the service may have counted one that was sent
       throw error;
     }
   };

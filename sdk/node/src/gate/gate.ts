@@ -43,6 +43,24 @@ const wirePolicy = orNull(
   }),
 );
 
+/** Shows which gates there are: `client.gates`. To use or change one, see `client.gate`. */
+export class Gates {
+  readonly #api: Api;
+
+  /** @internal */
+  constructor(api: Api) {
+    this.#api = api;
+  }
+
+  /** Yields the gates, by name. */
+  async *list(filter: { prefix?: string } = {}): AsyncGenerator<GateInfo, void> {
+    checkOptions(filter, { prefix: text });
+    for await (const page of this.#api.pages<Wire.GateList>("/v1/gates", filter)) {
+      yield* native(page.gates ?? []) as GateInfo[];
+    }
+  }
+}
+
 /** Makes calls to a rate-limited service wait their turn, key by key and across processes: `client.gate(name)`. */
 export class Gate {
   readonly name: string;
@@ -65,7 +83,7 @@ export class Gate {
 
   /** Returns a `fetch` whose requests each have a pass, from before they are sent until their response has ended. */
   fetch(options: FetchOptions): typeof fetch {
-    return gatedFetch((keys, terms) => this.acquire(keys, terms), options);
+    return gatedFetch(this, options);
   }
 
   /** Returns the default policy. */

@@ -52,13 +52,17 @@ export function nothingOf(cost: Amounts = {}): Amounts {
   return Object.fromEntries(Object.keys(cost).map((name) => [name, 0]));
 }
 
+/** Returns how a call ends that was never sent. */
+export function unsent(cost: Amounts | undefined): { used: Amounts } {
+  return { used: { ...nothingOf(cost), requests: 0 } };
+}
+
 export async function takePass(locker: Locker, route: string, keys: unknown, options: PassOptions): Promise<Pass> {
   checkOptions(options, { ...lineChecks, cost: amounts, prefer: filled });
   const cost = amounts(options.cost ?? {}, "cost");
   const among = Array.isArray(keys) ? { keys: listOf(filled)(keys, "keys") } : { key: filled(keys, "key") };
   const request = { ...among, cost, ...(options.prefer && { prefer: options.prefer }) };
-  const unused = { used: { ...nothingOf(cost), requests: 0 } };
-  const pass = await locker.acquire({ route, request, name: "the pass", unused, ...lineTerms(options) });
+  const pass = await locker.acquire({ route, request, name: "the pass", unused: unsent(cost), ...lineTerms(options) });
   const { release } = pass;
   return Object.assign(pass, { release: async (options: ReleaseOptions = {}) => release(wireSettlement(options)) });
 }

@@ -42,6 +42,8 @@ export class Worker implements AsyncDisposable {
   #running: Promise<void> | undefined;
   /** @internal For onelane/testing: it stops once no job can start, though some may be delayed. */
   untilIdle = false;
+  /** @internal Ends `run()` with an error. */
+  fail: ((error: Error) => void) | undefined;
 
   /** @internal */
   constructor(options: WorkerOptions, host: Host) {
@@ -51,7 +53,8 @@ export class Worker implements AsyncDisposable {
 
   /**
    * Runs jobs until it is stopped, and resolves once every outcome is stored. It rides out any outage. It rejects
-   * for a wrong URL, token or setting, and if a handler or an outcome is still out one lease after the grace period.
+   * for a wrong URL, token or setting, if its embedded server dies, and if a handler or an outcome is still out one
+   * lease after the grace period.
    */
   async run(options: RunOptions = {}): Promise<void> {
     checkOptions(options, { handleSignals: flag, signal: abortSignal });
@@ -95,6 +98,7 @@ export class Worker implements AsyncDisposable {
     let leftBehind = false;
     try {
       await new Promise<void>((resolve, reject) => {
+        this.fail = reject;
         thread.on("error", (cause) => reject(new WorkerError("the worker's thread has failed", { cause })));
         thread.on("message", (message: FromExchange) => {
           if (message.type === "jobs") dispatcher.receive(message);

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from queue import Empty
 
-from .._errors import WorkerError, error_from
+from .._errors import UnavailableError, WorkerError, error_from
 from .._link import Link
 from .board import Board
 from .handlers import Handler
@@ -33,7 +33,7 @@ class Session:
         stop: Stop,
         host: asyncio.Task[object] | None,
     ) -> None:
-        self._endpoint = link.endpoint
+        self._link = link
         self._settings = settings
         self._stop = stop
         self._has_batches = any(handler.batch_size for handler in handlers.values())
@@ -48,13 +48,13 @@ class Session:
 
     def run(self) -> None:
         self._beat()
-        keeper = KeeperProcess(self._endpoint, self._settings, self._board, has_batches=self._has_batches)
+        keeper = KeeperProcess(self._link.endpoint, self._settings, self._board, has_batches=self._has_batches)
         try:
             self._spawn("onelane-reports", lambda: keeper.send(self._scheduler.reports()))
             self._spawn("onelane-jobs", lambda: self._listen(keeper))
             _log.info("worker %s serves %s", self._settings.name, ", ".join(self._settings.queues))
             try:
-                self._tend(lambda: self._stop.asked or self._drained or bool(self._error))
+                self._tend(self._is_ending)
             finally:  # also if the program's own signal handler has raised
                 self._wind_down()
         finally:
@@ -63,6 +63,13 @@ class Session:
             self._scheduler.close()
             keeper.kill()
             self._runners.close()
+
+    def _is_ending(self) -> bool:
+        if self._stop.asked or self._drained:
+            return True
+        if self._link.has_lost_server:
+            self._fail(UnavailableError("the embedded server has ended"))
+        return bool(self._error)
 
     def _wind_down(self) -> None:
         def is_over() -> bool:
