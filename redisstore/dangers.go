@@ -66,7 +66,9 @@ func (i serverInfo) dangers(replicas int) (dangers []string) {
 	if save, known := i["save"]; known && save == "" && i["aof_enabled"] == "0" {
 		dangers = append(dangers, "keeps nothing on disk, so a restart loses every job; set appendonly to yes")
 	}
-	if i["rdb_last_bgsave_status"] == "err" || i["aof_last_write_status"] == "err" {
+	if i["aof_last_write_status"] == "err" {
+		dangers = append(dangers, "failed to write to its disk; once it has room run BGREWRITEAOF, or it may refuse to start again")
+	} else if i["rdb_last_bgsave_status"] == "err" {
 		dangers = append(dangers, "failed to write to its disk")
 	}
 	if have := i.number("connected_slaves"); i["connected_slaves"] != "" && have < int64(replicas) {

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/onelane-go/onelane/internal/testkit/testenv"
 )
 
 var fullDisk = fault{"full disk", (*run).fillDisk, sawFullStore}
@@ -85,4 +87,22 @@ func (r *run) fillDisk() {
 	if r.isOnPostgres() && r.admin.PingContext(r.Context()) != nil { // it stops if it cannot write its log
 		r.postgres.Restart(r)
 	}
+	if r.primaries != nil {
+		r.rewriteAppendOnlyFile()
+	}
+}
+
+// rewriteAppendOnlyFile does as docs/redis.md advises, since Redis may not be able to read what it wrote to a full disk.
+func (r *run) rewriteAppendOnlyFile() {
+	server := r.primaries[0]
+	hasEnded := func() bool { return figure(r, server, "aof_rewrite_in_progress") == 0 }
+	client := server.Client(r)
+	defer client.Close()
+	testenv.Eventually(r, "the append-only file to be rewritten", func() bool {
+		if client.BgRewriteAOF(r.Context()).Err() != nil { // as while Redis is at it by itself
+			return false
+		}
+		testenv.Eventually(r, "the rewrite to end", hasEnded)
+		return says(r, server, "aof_last_bgrewrite_status:ok", "INFO")
+	})
 }

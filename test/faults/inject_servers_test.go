@@ -80,5 +80,5 @@ func (r *run) loseAnswers() {
 	for _, s := range r.servers {
 		links = append(links, s.front)
 	}
-	r.stormOn(links, time.Second, func(dice *rand.Rand, isReply bool) fate { return fate{reset: isReply && dice.IntN(2) == 0} })
+	r.stormOn(links, r.script.Lease/2, func(dice *rand.Rand, isReply bool) fate { return fate{reset: isReply && dice.IntN(2) == 0} })
 }

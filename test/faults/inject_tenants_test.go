@@ -131,7 +131,7 @@ func (r *run) emptyAgenda() (names []string) {
 // deleteQueues asks, without force, for the deletion of queues that are being given jobs: some
 // by the producers, and some by the test itself at the very same time.
 func (r *run) deleteQueues() {
-	const lasts, racing, jitter = 2 * time.Second, 4, 3 * time.Millisecond
+	const racing, jitter = 4, 3 * time.Millisecond
 	sender, deleter := openClient(r, r.url), openClient(r, r.url)
 	defer sender.Close()
 	defer deleter.Close()
@@ -141,7 +141,7 @@ func (r *run) deleteQueues() {
 		jobs[i] = step{Key: keyIn(ours[i], 0)}
 	}
 	r.send(sender, jobs)
-	for began := time.Now(); time.Since(began) < lasts; {
+	for began := time.Now(); time.Since(began) < r.script.Lease; {
 		time.Sleep(100 * time.Millisecond) // in which most of them empty
 		queues := append(r.history.busyTenants(), ours...)
 		for _, queue := range queues {

@@ -107,21 +107,21 @@ func (r *run) stormOn(links []*link, lasts time.Duration, decide func(dice *rand
 }
 
 func (r *run) delay() {
-	r.storm(time.Second, func(dice *rand.Rand, _ bool) fate {
+	r.storm(r.script.Lease/2, func(dice *rand.Rand, _ bool) fate {
 		return fate{delay: between(dice, 200*time.Millisecond, 500*time.Millisecond) / 2} // each way
 	})
 }
 
 // dropReplies lets calls through to the server. The caller then sees its connection break, or nothing at all.
 func (r *run) dropReplies() {
-	r.storm(time.Second, func(dice *rand.Rand, isReply bool) fate {
+	r.storm(r.script.Lease/2, func(dice *rand.Rand, isReply bool) fate {
 		roll := dice.IntN(20)
 		return fate{swallow: isReply && roll == 0, reset: isReply && roll >= 15}
 	})
 }
 
 func (r *run) resetConnections() {
-	r.storm(time.Second/2, func(dice *rand.Rand, _ bool) fate { return fate{reset: dice.IntN(5) == 0} })
+	r.storm(r.script.Lease/4, func(dice *rand.Rand, _ bool) fate { return fate{reset: dice.IntN(5) == 0} })
 }
 
 func (r *run) silence() {

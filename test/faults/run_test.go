@@ -132,33 +132,52 @@ func (r *run) fill(seat int) {
 	r.cast = append(r.cast, r.seated[seat])
 }
 
-// awaitRecovery waits until a new job has been taken, a job has run, and a lock has been taken and released.
-// Each SDK must enqueue and run a job itself, or the others would hide that it had stopped.
-func (r *run) awaitRecovery() {
+// awaitActors waits until each has started, and each SDK has enqueued and run a job since a time. The others
+// would hide that it had stopped. It would also take a server that has never answered it for a wrong URL.
+func (r *run) awaitActors(since instant) {
 	r.Helper()
-	since := now()
 	for _, p := range r.seated {
 		p.WaitReady(r, func() bool { return saw(r.history, sawActor(p.number), 0) })
 	}
-	r.awaitFlows(since)
-	for _, kind := range []recordKind{acknowledged, ended, released} {
-		testenv.Eventually(r, "a new record of the kind "+string(kind), func() bool { return saw(r.history, kind, since) })
-	}
-	r.awaitLines(since)
 	for _, p := range r.seated[goSeats:] {
 		p.WaitReady(r, func() bool { return saw(r.history, acknowledged.by(p.number), since) })
 		p.WaitReady(r, func() bool { return saw(r.history, ended.by(p.number), since) })
 	}
 }
 
-// inject reports whether the history shows the fault's effect.
-func (r *run) inject(f fault) (struck bool) {
-	defer r.explainIfFailed()
+// awaitRecovery waits until a new job has been taken, a job has run, and a lock has been taken and released.
+func (r *run) awaitRecovery() {
+	r.Helper()
 	since := now()
-	r.history.add(record{Kind: injected, At: since, Note: f.name})
-	f.inject(r)
+	r.awaitActors(since)
+	r.awaitFlows(since)
+	for _, kind := range []recordKind{acknowledged, ended, released} {
+		testenv.Eventually(r, "a new record of the kind "+string(kind), func() bool { return saw(r.history, kind, since) })
+	}
+	r.awaitLines(since)
+}
+
+// inject brings on some faults one straight after the other, and then awaits a recovery.
+// No two may show in the same way, or one could pass for the other.
+func (r *run) inject(burst ...fault) map[string]strikes {
+	defer r.explainIfFailed()
+	times := []instant{now()}
+	for i, f := range burst {
+		r.history.add(record{Kind: injected, At: times[i], Note: f.name})
+		f.inject(r)
+		r.awaitActors(0)
+		times = append(times, now())
+	}
 	r.awaitRecovery()
-	return saw(r.history, f.shows, since)
+	struck := map[string]strikes{}
+	for i, f := range burst {
+		this := strikes{took: time.Duration(times[i+1] - times[i])}
+		if saw(r.history, f.shows, times[i]) {
+			this.count++
+		}
+		struck[f.name] = this
+	}
+	return struck
 }
 
 // finish lets the queues drain, stops the actors, and checks all that happened.

@@ -25,7 +25,7 @@ type tally struct {
 
 type progress struct{ jobs, faults int }
 
-// strikes are those of one fault. Their time includes the misses and the recoveries.
+// strikes are those of one fault. Their time includes the misses.
 type strikes struct {
 	count int
 	took  time.Duration
@@ -87,7 +87,7 @@ const slowestPace, fastestPace = 400, 6000
 
 // pace is the jobs a second at which a run on Redis helps to reach both totals together.
 func (t *tally) pace() int {
-	const jobSecondsAFault = 0.8 // they last longer, but jobs stand still for some of that, and other stores run fewer
+	const jobSecondsAFault = 0.55 // they last longer, but jobs stand still for some of that, and other stores run fewer
 	lacks := t.lacking()
 	return min(int(float64(lacks.jobs)/float64(max(lacks.faults, 1))/jobSecondsAFault), fastestPace)
 }

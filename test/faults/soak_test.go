@@ -5,9 +5,11 @@ package faults
 import (
 	"flag"
 	"fmt"
+	"os/signal"
 	"regexp"
 	"slices"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -38,6 +40,8 @@ const (
 	postgresEvery, runsEvery = 7, 3
 	// commonFaultEvery is how rarely a fault is not one of its scenario, but one that can strike any.
 	commonFaultEvery = 4
+	// longestBurst is how many faults may strike with no recovery between them.
+	longestBurst = 5
 )
 
 // heavy has Go's workers finish about so many jobs a second. They always have a backlog, so their calls are full.
@@ -88,7 +92,9 @@ var scenarios = []scenario{
 // TestSoak mixes faults at random under full load. With no totals to reach it makes one brief run.
 func TestSoak(t *testing.T) {
 	s := &soak{scenarios: matching(t, *soakOnly, scenarios), binary: checkout.Binary(t), tally: newTally()}
-	s.goesOn = func() bool { return !t.Failed() && time.Since(s.begun) < *soakLimit }
+	wanted, stop := signal.NotifyContext(t.Context(), syscall.SIGTERM) // which has the runs under way end and be checked
+	defer stop()
+	s.goesOn = func() bool { return !t.Failed() && wanted.Err() == nil && time.Since(s.begun) < *soakLimit }
 	var runs sync.WaitGroup
 	places := make(chan struct{}, *soakWidth)
 	for number := 0; ; number++ {
@@ -150,11 +156,9 @@ func (s *soak) run(t *testing.T, number int, makeRoom func()) {
 	r := start(t, newLedger, chosen.deploy, part{workload: load, Seed: *seed<<16 + uint64(number)})
 	hasRoom := func() bool { return len(r.history.all()) < mostRecords && time.Since(began) < longestRun }
 	for n := 0; n < length && (n == 0 || !s.isInSight()) && s.goesOn() && hasRoom(); {
-		f, since, hits := r.drawFault(chosen.faults), time.Now(), 0
-		if r.inject(f) {
-			hits++
+		for name, these := range r.inject(r.drawBurst(chosen.faults)...) {
+			n, struck[name] = n+these.count, struck[name].plus(these)
 		}
-		n, struck[f.name] = n+hits, struck[f.name].plus(strikes{hits, time.Since(since)})
 		s.expect(number, progress{r.history.successes() * 97 / 100, n}) // a few are repeats
 	}
 	makeRoom()
@@ -162,6 +166,15 @@ func (s *soak) run(t *testing.T, number int, makeRoom func()) {
 	v := r.finish()
 	v.mustBeClean(t)
 	s.add(number, fmt.Sprintf("run %d (%v), whose end took %.0f s", number, chosen, time.Since(draining).Seconds()), chosen.store, time.Since(began), v, struck)
+}
+
+func (r *run) drawBurst(own []fault) (burst []fault) {
+	for range longestBurst {
+		if f := r.drawFault(own); !slices.ContainsFunc(burst, func(other fault) bool { return other.shows == f.shows }) {
+			burst = append(burst, f)
+		}
+	}
+	return burst
 }
 
 // drawFault chooses one of a scenario's own, or now and then one of those that the workload lets strike anywhere.
@@ -172,7 +185,7 @@ func (r *run) drawFault(own []fault) fault {
 		common = append(common, ofTenants[r.dice.IntN(len(ofTenants))]) // just one, since they take the longest
 	}
 	if r.script.hasFlows() {
-		common = append(common, killMidFlow, killMidFlow)
+		common = append(common, killMidFlow)
 	}
 	if r.ledger.server != nil {
 		common = append(common, ledgerCrash, ledgerCrash, ledgerCrash, ledgerCrash)
