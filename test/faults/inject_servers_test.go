@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"time"
 
 	"github.com/onelane-go/onelane/internal/testkit/testenv"
@@ -53,7 +54,10 @@ func (r *run) serve(s *server) {
 		"--store", r.urlFor(s.seat), "--listen", s.addr, "--outage-window", (r.script.Lease / 2).String())
 	cmd.Env = append(append(cmd.Env, goSettings...), fmt.Sprint("GOMAXPROCS=", r.script.Threads))
 	s.Process = testenv.Start(r, cmd)
-	s.WaitReady(r, func() bool { return testenv.Accepts(s.addr) })
+	s.WaitReady(r, func() bool { // for an answer, since it listens before it has opened the store, and exits if it cannot
+		answer, err := (&http.Client{Timeout: testenv.Patience}).Head("http://" + s.addr + "/")
+		return err == nil && answer.Body.Close() == nil
+	})
 }
 
 // killServer kills each server as its worker holds a job, and starts it again, perhaps only when that has lapsed.
