@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -44,12 +45,21 @@ func (db *database) explain(ctx context.Context, err error) error {
 		err = failure.Unwrap() // which lacks the configuration, and so the password
 	}
 	switch code := codeOf(err); {
+	case code == "" || isBreakdown(err):
 	case code == codeDiskFull:
 		return fmt.Errorf("%w: %w", store.ErrFull, err)
-	case code == "" || mayPass(code):
-		return fmt.Errorf("%w: %w", store.ErrUnavailable, err)
+	case !mayPass(code):
+		return err
 	}
-	return err
+	return fmt.Errorf("%w: %w", store.ErrUnavailable, err)
+}
+
+// isBreakdown reports whether the server has ended the session for a fault of its own, which leaves the outcome open.
+// One that has restarted on a full disk refuses every connection so.
+func isBreakdown(err error) bool {
+	const internal = "XX"
+	e, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && (e.SeverityUnlocalized == "PANIC" || e.SeverityUnlocalized == "FATAL" && strings.HasPrefix(e.Code, internal))
 }
 
 // explain leaves the outcome open after a commit: any other error would say that nothing was written.
