@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/onelane-go/onelane"
 )
@@ -49,6 +50,11 @@ func (s *saga) lose(jobsSince instant) *saga {
 	return s
 }
 
+func (s *saga) leap(lease time.Duration) *saga {
+	s.Lease, s.Leaps = lease, append(s.Leaps, leap{From: s.end() + 1, To: s.end() + 2})
+	return s
+}
+
 func TestFlowCheckersExcuseNoMoreThanTheyMust(t *testing.T) {
 	one := func() *saga { return new(saga).send("f.a", fact{}) }
 	chain := func() *saga { return one().send("f.b", fact{After: []string{"f.a"}}) }
@@ -85,6 +91,9 @@ func TestFlowCheckersExcuseNoMoreThanTheyMust(t *testing.T) {
 		"a blocked job, after a loss":   {unanswered(fact{}).lose(0).add(fared, "f.a", fact{State: onelane.StateScheduled}), noneLeftBlocked},
 		"a seal that was forgotten":     {one().add(sealed, "f.a", fact{}).add(foundOpen, "f.a", fact{}), noneLeftBlocked},
 		"a refusal":                     {one().add(turnedDown, "f.a", fact{}), flowsAccepted},
+		"of a handler, after a leap":    {one().leap(10).add(turnedDown, "f.a", fact{Attempt: 1}), ""},
+		"over a lease after it":         {one().leap(5).add(turnedDown, "f.a", fact{Attempt: 1}), flowsAccepted},
+		"of a producer, after a leap":   {one().leap(10).add(turnedDown, "f.a", fact{}), flowsAccepted},
 		"a step that was not yet saved": {one().step(stepRan, first, 1, "").step(stepRan, first, 2, "").step(stepPassed, first, 2, "2").effects(1), ""},
 		"a saved step that runs":        {one().step(stepPassed, first, 1, "1").step(stepRan, first, 2, "").effects(1), stepSavedOnce},
 		"a saved step that changes":     {one().step(stepPassed, first, 1, "1").step(stepPassed, first, 2, "2").effects(1), stepSavedOnce},

@@ -214,9 +214,11 @@ func (f flowChecker) checkRelease(task string, c career) {
 }
 
 // checkRefusals lets a member that was never acknowledged be refused more members, since it may have come too late itself.
+// So may a handler whose lease a leap has ended, unknown to it.
 func (f flowChecker) checkRefusals(task string, c career) {
 	for _, rec := range c[turnedDown] {
-		if (rec.Fence == 0 || len(c[admitted]) > 0 && !f.mayBeCancelled(c)) && !f.lostBefore(task, rec.At) {
+		isMember := len(c[admitted]) > 0 && !f.mayBeCancelled(c) && !f.leaptBetween(rec.At.add(-f.Lease), rec.At)
+		if (rec.Fence == 0 || isMember) && !f.lostBefore(task, rec.At) {
 			f.report(flowsAccepted, "%s met %s", task, rec.Fact.Value)
 		}
 	}
