@@ -173,6 +173,12 @@ func TestCheckersExcuseNoMoreThanTheyMust(t *testing.T) {
 		"an exclusive key takes two": {func(s *story) {
 			s.send(exclusive, 1, 1).send(exclusive, 2, 3).run(exclusive, 1, 10).run(exclusive, 2, 20)
 		}, []rule{oneExclusive}},
+		"a long run goes on beside another primary": {func(s *story) {
+			s.claim(lane, 10, 1, 2, 3, 4, 5, 6, 7).hold(lane, 7, 50, 14, 16).Losses = []loss{{From: 8, To: 30}}
+		}, nil},
+		"a later claim there has a lower fence": {func(s *story) {
+			s.claim(lane, 28, 7).hold(lane, 7, 50, 14, 16).Losses = []loss{{From: 8, To: 30}}
+		}, []rule{fencesRise}},
 		"two hold a lock":                          {func(s *story) { s.hold(lock, 1, 1, 10, 15).hold(lock, 2, 2, 12, 16) }, []rule{oneHolder, locksLinearize}},
 		"but one has lapsed":                       {func(s *story) { s.hold(lock, 1, 1, 10, 50).hold(lock, 2, 2, 20, 22) }, nil},
 		"but one was forgotten":                    {func(s *story) { s.hold(lock, 1, 1, 10, 18).lose(0, 11).hold(lock, 2, 2, 14, 16) }, nil},

@@ -256,13 +256,25 @@ func (c *checker) index() {
 			holds[id].released = rec.At
 		}
 	}
-	for _, j := range c.byWork {
-		for _, h := range j.holds {
-			h.Asked = max(h.At.add(-c.Lease), j.sent) // or later, if the lease that it was given is still valid
+	for key, holds := range c.byKey {
+		if !isLock(key) {
+			c.dateClaims(holds)
 		}
 	}
 	for _, f := range c.Failed {
 		c.job(f.Work).failed = f.LostLeases >= lostLeaseBudget
+	}
+}
+
+// dateClaims says when a lane's attempts were asked for at the earliest: within a lease before
+// they began, or before the first of their run did, since the rest are renewed as they wait.
+func (c *checker) dateClaims(holds []*hold) {
+	firsts := map[int]*hold{} // of each actor's latest run
+	for _, h := range holds {
+		if first := firsts[h.Actor]; first == nil || !h.sharesRun(first) {
+			firsts[h.Actor] = h
+		}
+		h.Asked = max(firsts[h.Actor].At.add(-c.Lease), c.job(h.Work).sent)
 	}
 }
 
