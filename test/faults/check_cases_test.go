@@ -176,9 +176,10 @@ func TestCheckersExcuseNoMoreThanTheyMust(t *testing.T) {
 		"a long run goes on beside another primary": {func(s *story) {
 			s.claim(lane, 10, 1, 2, 3, 4, 5, 6, 7).hold(lane, 7, 50, 14, 16).Losses = []loss{{From: 8, To: 30}}
 		}, nil},
-		"a later claim there has a lower fence": {func(s *story) {
-			s.claim(lane, 28, 7).hold(lane, 7, 50, 14, 16).Losses = []loss{{From: 8, To: 30}}
+		"a job that is in no run has a lower fence": {func(s *story) {
+			s.hold(lane, 7, 50, 14, 16).hold(lane, 7, 28, 28, 30).Losses = []loss{{From: 8, To: 30}}
 		}, []rule{fencesRise}},
+		"or a run has, than before the loss":       {func(s *story) { s.hold(lane, 7, 50, 4, 6).lose(0, 8).claim(lane, 28, 7) }, []rule{fencesRise}},
 		"two hold a lock":                          {func(s *story) { s.hold(lock, 1, 1, 10, 15).hold(lock, 2, 2, 12, 16) }, []rule{oneHolder, locksLinearize}},
 		"but one has lapsed":                       {func(s *story) { s.hold(lock, 1, 1, 10, 50).hold(lock, 2, 2, 20, 22) }, nil},
 		"but one was forgotten":                    {func(s *story) { s.hold(lock, 1, 1, 10, 18).lose(0, 11).hold(lock, 2, 2, 14, 16) }, nil},

@@ -256,25 +256,13 @@ func (c *checker) index() {
 			holds[id].released = rec.At
 		}
 	}
-	for key, holds := range c.byKey {
-		if !isLock(key) {
-			c.dateClaims(holds)
+	for _, j := range c.byWork {
+		for _, h := range j.holds {
+			h.Asked = max(h.At.add(-c.Lease), j.sent) // or later, if the lease that it was given is still valid
 		}
 	}
 	for _, f := range c.Failed {
 		c.job(f.Work).failed = f.LostLeases >= lostLeaseBudget
-	}
-}
-
-// dateClaims says when a lane's attempts were asked for at the earliest: within a lease before
-// they began, or before the first of their run did, since the rest are renewed as they wait.
-func (c *checker) dateClaims(holds []*hold) {
-	firsts := map[int]*hold{} // of each actor's latest run
-	for _, h := range holds {
-		if first := firsts[h.Actor]; first == nil || !h.sharesRun(first) {
-			firsts[h.Actor] = h
-		}
-		h.Asked = max(firsts[h.Actor].At.add(-c.Lease), c.job(h.Work).sent)
 	}
 }
 
@@ -419,7 +407,7 @@ func (c *checker) lasting(holds []*hold) []*hold {
 // checkForgottenFences holds even a forgotten hold to its fence, which is all that stops its late writes.
 func (c *checker) checkForgottenFences(holds []*hold) {
 	compare := func(earlier, later *hold) {
-		if earlier.At < later.Asked && later.wasValid() && later.Fence <= earlier.Fence {
+		if earlier.At < later.Asked && later.wasValid() && later.Fence <= earlier.Fence && !c.mayHaveWaitedThrough(later, earlier) {
 			c.report(fencesRise, "%s went from %v to %v", later.Key, earlier, later)
 		}
 	}
@@ -431,6 +419,12 @@ func (c *checker) checkForgottenFences(holds []*hold) {
 			}
 		}
 	}
+}
+
+// mayHaveWaitedThrough reports whether a job of a run may have been claimed before a hold that a second
+// primary granted. Its worker renews it until its turn comes, which can be many leases later.
+func (c *checker) mayHaveWaitedThrough(inRun, other *hold) bool {
+	return inRun.Claim != 0 && c.job(inRun.Work).sent < other.At && c.crashedBetween(other.Key, other.Asked, other.At)
 }
 
 // checkHolders compares holds by the clock. It goes on across losses, since fences must rise through them.
