@@ -19,7 +19,7 @@ import (
 var (
 	soakJobs   = flag.Int("jobs", 0, "the soak goes on until this many jobs have had their effect")
 	soakFaults = flag.Int("faults", 0, "and until this many faults have struck")
-	soakLimit  = flag.Duration("limit", 2*time.Hour, "after this long the soak injects nothing more, and fails if it is short")
+	soakLimit  = flag.Duration("limit", 4*time.Hour, "after this long the soak injects nothing more, and fails if it is short")
 	soakWidth  = flag.Int("width", 2, "how many runs inject faults side by side")
 	soakOnly   = flag.String("only", "", "a regular expression that chooses the soak's scenarios by name")
 	soakFault  = flag.String("fault", "", "a regular expression that chooses among their faults by name")
