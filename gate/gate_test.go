@@ -104,7 +104,7 @@ func TestTwoGatesUseTheRateAndNeverExceedIt(t *testing.T) {
 				if err != nil {
 					return err
 				}
-				starts[i] = time.Now()
+				starts[i] = time.Now().Truncate(time.Microsecond) // as the store does
 				return pass.Release()
 			})
 		}
